@@ -1,0 +1,48 @@
+"""The words that every other layer shares: documents, records, errors and plug-in contracts."""
+
+from headrace.model.access import NOBODY, PUBLIC, Access, Tokens
+from headrace.model.document import Document, Ref, Stream
+from headrace.model.errors import (
+    ConfigError,
+    CursorExpired,
+    Forbidden,
+    Gone,
+    HeadraceError,
+    Retry,
+    Skip,
+    Unavailable,
+)
+from headrace.model.functions import step
+from headrace.model.listing import Checkpoint, Deletion, Item, Unlisted
+from headrace.model.plugins import Context, Output, Produced, Rejections, Source, Step
+from headrace.model.record import Record
+
+__all__ = [
+    "NOBODY",
+    "PUBLIC",
+    "Access",
+    "Checkpoint",
+    "ConfigError",
+    "Context",
+    "CursorExpired",
+    "Deletion",
+    "Document",
+    "Forbidden",
+    "Gone",
+    "HeadraceError",
+    "Item",
+    "Output",
+    "Produced",
+    "Record",
+    "Ref",
+    "Rejections",
+    "Retry",
+    "Skip",
+    "Source",
+    "Step",
+    "Stream",
+    "Tokens",
+    "Unavailable",
+    "Unlisted",
+    "step",
+]

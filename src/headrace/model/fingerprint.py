@@ -1,0 +1,66 @@
+"""Digests of settings and code, which tell when earlier work no longer holds."""
+
+import re
+import sys
+from collections.abc import Mapping
+from datetime import date, time, timedelta
+from enum import Enum
+from pathlib import Path, PurePath
+from types import CodeType
+from weakref import WeakKeyDictionary
+
+from xxhash import xxh3_64_hexdigest
+
+_CONSTANTS = (str, bytes, int, float, type(None), PurePath, date, time, timedelta, Enum)
+_SECRET_NAME = r"(?i)(^|_)(password|passwd|secret|token|api_?key|access_key|credentials?|auth)$"
+_code_digests: WeakKeyDictionary[object, str] = WeakKeyDictionary()
+
+
+def fingerprint(*values: object) -> str:
+    """A digest of plain values that is the same in every process."""
+    return xxh3_64_hexdigest(ascii(_plain(values)).encode())
+
+
+def public(settings: Mapping[str, object]) -> dict[str, object]:
+    """The settings without those that are secrets: a new password must not redo any work."""
+    return {name: value for name, value in settings.items() if not re.search(_SECRET_NAME, name)}
+
+
+def is_constant(value: object) -> bool:
+    if isinstance(value, tuple | frozenset):
+        return all(map(is_constant, value))
+    return isinstance(value, (*_CONSTANTS, re.Pattern))
+
+
+def code_of(definition: object) -> str:
+    """A digest of the module that defines a class or a function.
+
+    It is remembered, because the file may be edited while the old code is still running.
+    """
+    if definition not in _code_digests:
+        module = sys.modules.get(getattr(definition, "__module__", ""))
+        try:
+            digest = xxh3_64_hexdigest(Path(getattr(module, "__file__", "") or "").read_bytes())
+        except OSError:  # typed at a prompt or in a notebook
+            members = vars(definition).values() if isinstance(definition, type) else [definition]
+            digest = fingerprint([getattr(member, "__code__", None) for member in members])
+        _code_digests[definition] = digest
+    return _code_digests[definition]
+
+
+def _plain(value: object) -> object:
+    match value:
+        case Mapping():
+            return sorted(((str(key), _plain(item)) for key, item in value.items()), key=ascii)
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case set() | frozenset():
+            return sorted(map(_plain, value), key=ascii)
+        case CodeType():
+            return _plain((value.co_code, value.co_consts, value.co_names))
+        case re.Pattern():
+            return value.pattern, value.flags
+        case _ if isinstance(value, _CONSTANTS):
+            return value
+    # Clients and connections have no stable spelling.
+    return getattr(value, "__qualname__", type(value).__qualname__)

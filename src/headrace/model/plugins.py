@@ -1,0 +1,211 @@
+"""The contracts of sources, steps and outputs. All of them are plain synchronous Python."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from msgspec import Struct
+
+from headrace.model.access import Tokens
+from headrace.model.document import Document, Ref
+from headrace.model.fingerprint import code_of, fingerprint, is_constant, public
+from headrace.model.listing import Item
+from headrace.model.record import Record
+
+Produced: TypeAlias = Document | Iterable[Document] | None
+"""What a step makes of one document: none, one, or several parts."""
+
+Rejections: TypeAlias = Mapping[str, Exception] | None
+"""The keys that an output did not take, each with its error. Nothing means all went well."""
+
+
+class Context(Struct, frozen=True):
+    """Where a source or an output is being used."""
+
+    job: str
+    state: Path
+    """The state folder, which only its owner can read."""
+
+
+class Plugin:
+    """A plug-in's settings are its constructor's arguments, in Python and in TOML alike."""
+
+    version: str | int | None = None
+    """Stands for the plug-in's code in its fingerprint. None means its module's source."""
+    portable: bool = False
+    """A pickled copy works in another process."""
+    _settings: str = ""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        plugin = super().__new__(cls)
+        given = public({str(position): arg for position, arg in enumerate(args)} | kwargs)
+        plugin.note_settings({k: v for k, v in given.items() if cls._is_setting(v)})
+        return plugin
+
+    _is_setting = staticmethod(is_constant)
+
+    def note_settings(self, settings: Mapping[str, object]) -> None:
+        """Say which settings the default fingerprint covers."""
+        object.__setattr__(self, "_settings", fingerprint(settings))
+
+    def fingerprint(self) -> object:
+        """Plain values that change whenever the plug-in would give other results. No secrets."""
+        code = code_of(type(self)) if self.version is None else self.version
+        return type(self).__qualname__, code, self._settings
+
+    def offers(self, method: str) -> bool:
+        """Whether the plug-in implements an optional method."""
+        return getattr(getattr(self, method), "__module__", None) != __name__
+
+
+class Source(Plugin):
+    """Lists documents and fetches them. Only `scan` is required."""
+
+    concurrency: int = 1
+    """Fetches at a time. At 1, every call comes from the thread that runs the sync."""
+    rate: float | None = None
+    """The most fetches a second."""
+    host_rate: float | None = None
+    """The most fetches a second from any one host, as named by the refs' URLs."""
+
+    def open(self, context: Context) -> None:
+        """Connect. Called at the start of each sync."""
+
+    def close(self) -> None:
+        """Release whatever `open` took."""
+
+    def scan(self, checkpoint: Any) -> Iterable[Item]:
+        """List everything, or all that follows a checkpoint which an interrupted scan yielded.
+
+        Returning means that the listing is complete: what it left out is deleted.
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs a scan method")
+
+    def describe(self, ref: Ref) -> Ref:
+        """Add what the listing left out for speed. Asked only of refs about to be fetched."""
+        return ref
+
+    def fetch(self, ref: Ref) -> Document | Sequence[Document]:
+        """The document, or its parts. Needed unless `scan` yields whole documents."""
+        raise NotImplementedError(f"{type(self).__name__} yields refs, so it needs a fetch method")
+
+    def cursor(self) -> Any:
+        """The present position of the change feed. Asked before each full listing."""
+        raise NotImplementedError(f"{type(self).__name__} has changes, so it needs a cursor method")
+
+    def changes(self, cursor: Any) -> Iterable[Item]:
+        """Optional: what happened since the cursor. Each checkpoint yielded is the next cursor."""
+        raise NotImplementedError
+
+    def exists(self, ref: Ref) -> bool:
+        """Optional: asked before a document that a listing left out is deleted."""
+        raise NotImplementedError
+
+    def settled(self, id: str, outcome: str) -> None:
+        """Optional: hear what became of each document that needed work, once it is recorded."""
+
+
+class Step(Plugin):
+    """Turns a document into none, one or many. It may be called from several threads at once."""
+
+    reads: Sequence[str] | None = None
+    """The attributes that the result depends on, such as `text` or `fields.lang`. None is all."""
+    cache: bool = False
+    """Keep what it writes, and never run it twice on the same input."""
+    batch: int | None = None
+    """Call `many` with up to this many documents."""
+    rate: float | None = None
+    """The most calls a second."""
+    isolated: bool = False
+    """Run in a worker process, under the job's limits on time and memory."""
+
+    _is_setting = staticmethod(lambda value: True)
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__.lower()
+
+    def admit(self, ref: Ref) -> None:
+        """Raise `Skip` to refuse a source document. Asked before the fetch and again after it."""
+
+    def applies(self, doc: Document) -> bool:
+        """False lets the document pass without a call."""
+        return True
+
+    def caches(self, doc: Document) -> bool:
+        """False for a document that is quicker to redo than to look up."""
+        return self.cache
+
+    def __call__(self, doc: Document) -> Produced:
+        """Change and return the document, or return its parts, or None to drop it.
+
+        Parts are named within the document handed in, and inherit its URL, title and access.
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs a __call__ method")
+
+    def many(self, docs: list[Document]) -> Sequence[Produced]:
+        """One result for each document, in order."""
+        return [self(doc) for doc in docs]
+
+
+class Output(Plugin):
+    """Holds records. One thread makes all the calls of a sync, and any call may be repeated.
+
+    Raise `Retry` (or `ConnectionError`, `TimeoutError`) for an outage, and `Unavailable` when
+    waiting is no use. After any other exception the batch is split to find the culprit.
+    """
+
+    name: str = ""
+    """What the ledger and the command line call it. By default its class's name in lower case."""
+    batch_records: int = 2000
+    batch_bytes: int = 8 << 20
+
+    def fingerprint(self) -> object:
+        """Plain values whose change means that every record must be sent again."""
+        return type(self).__qualname__, self.version, self._settings
+
+    def target(self) -> str | None:
+        """Names the place written to, so that a job cannot write to it twice. No secrets."""
+        return None
+
+    def open(self, context: Context) -> None:
+        """Connect, but create nothing until the first write: a dry run opens outputs too."""
+
+    def close(self) -> None:
+        """Release whatever `open` took. What is not committed may be lost."""
+
+    def admit(self, ref: Ref) -> None:
+        """Raise `Skip` to refuse a source document. Asked before the fetch and again after it."""
+
+    def put(self, records: Sequence[Record]) -> Rejections:
+        """Add each record, or replace whole the one with its key."""
+        raise NotImplementedError(f"{type(self).__name__} needs a put method")
+
+    def delete(self, keys: Sequence[str]) -> Rejections:
+        """Remove records. A key that is not there is no error."""
+        raise NotImplementedError(f"{type(self).__name__} needs a delete method")
+
+    def commit(self) -> None:
+        """Return once all that was sent is durable."""
+
+    def set_access(self, access: Mapping[str, Tokens]) -> Rejections:
+        """Optional: change only the access of each key. A key that is not there is no error."""
+        raise NotImplementedError
+
+    def records(self) -> Iterable[Record]:
+        """Optional: read back every committed record of the job, for `verify`."""
+        raise NotImplementedError
+
+    def identity(self) -> str | None:
+        """Optional: the text last given to `set_identity` for this job, kept in the target.
+
+        It must vanish with the records when the target is dropped.
+        """
+        raise NotImplementedError
+
+    def set_identity(self, identity: str) -> None:
+        """Needed with `identity`: keep this text durably for this job."""
+        raise NotImplementedError
+
+    def optimise(self) -> None:
+        """Optional: compact the target."""

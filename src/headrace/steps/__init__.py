@@ -1,0 +1,1 @@
+"""Steps: what happens to a document on its way."""
