@@ -1,0 +1,125 @@
+"""The index as an output. Whatever needs Tantivy is imported at the first write or read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from headrace.model import Context, Output, Record, Rejections, Tokens
+from headrace.outputs.index.folder import has_index, read_manifest, reporting_faults
+
+if TYPE_CHECKING:
+    from tantivy import Document
+
+    from headrace.outputs.index.writer import Writer
+
+DEFAULT_FOLDER = "index"
+
+
+class Index(Output):
+    """The embedded search index, in `path` or else in the state folder. Jobs may share one.
+
+    Changes wait here until `commit` hands them to the writer all at once.
+    """
+
+    name = "index"
+    batch_records = 5000
+    batch_bytes = 4 << 20
+
+    def __init__(self, path: str | Path | None = None) -> None:
+        self.path = None if path is None else Path(path).expanduser()
+        self._writer: Writer | None = None
+        self._forget_changes()
+
+    def fingerprint(self) -> object:
+        return "index"  # another folder has another identity
+
+    def target(self) -> str:
+        return f"index:{self.path.resolve() if self.path else ''}"
+
+    def open(self, context: Context) -> None:
+        self._job = context.job
+        self._folder = (self.path or context.state / DEFAULT_FOLDER).absolute()
+        with reporting_faults(self._folder, "open"):
+            read_manifest(self._folder)  # refuses a newer format
+
+    def close(self) -> None:
+        self._forget_changes()
+        if self._writer:
+            self._writer.release()
+            self._writer = None
+
+    def put(self, records: Sequence[Record]) -> Rejections:
+        from headrace.outputs.index.schema import to_entry
+
+        if len(self._entries) > 2 * self.batch_records or self._size > 2 * self.batch_bytes:
+            self.commit()  # memory stays flat even for a caller that seldom commits
+        rejections: dict[str, Exception] = {}
+        for record in records:
+            try:
+                self._entries[record.key] = to_entry(record)
+            except Exception as error:
+                rejections[record.key] = error
+            else:
+                self._access.pop(record.key, None)
+                self._size += len(record.text)
+        return rejections
+
+    def delete(self, keys: Sequence[str]) -> Rejections:
+        for key in keys:
+            self._entries[key] = None
+            self._access.pop(key, None)
+        return None
+
+    def set_access(self, access: Mapping[str, Tokens]) -> Rejections:
+        from headrace.outputs.index.schema import to_entry, to_record
+
+        rejections: dict[str, Exception] = {}
+        for key, tokens in access.items():
+            try:
+                "".join(tokens).encode()  # at the commit, a bad token would fail every key
+            except (TypeError, UnicodeError) as error:
+                rejections[key] = error
+                continue
+            if key not in self._entries:
+                self._access[key] = tokens
+            elif (entry := self._entries[key]) is not None:
+                record = to_record(entry)
+                record.access = tokens
+                self._entries[key] = to_entry(record)
+        return rejections
+
+    def commit(self) -> None:
+        if self._entries or self._access:
+            self._shared_writer().commit(self._entries, self._access)
+            self._forget_changes()  # only now, so that a failed commit can be repeated
+
+    def records(self) -> Iterator[Record]:
+        from headrace.outputs.index.schema import any_keyword
+        from headrace.outputs.index.snapshot import latest
+
+        with reporting_faults(self._folder, "read"):
+            if snapshot := latest(self._folder):
+                yield from snapshot.records(any_keyword("job", [self._job]))
+
+    def identity(self) -> str | None:
+        with reporting_faults(self._folder, "read"):
+            return read_manifest(self._folder).identities.get(self._job)
+
+    def set_identity(self, identity: str) -> None:
+        self._shared_writer().set_identity(self._job, identity)
+
+    def optimise(self) -> None:
+        self.commit()
+        if has_index(self._folder):
+            self._shared_writer().compact()
+
+    def _shared_writer(self) -> "Writer":
+        from headrace.outputs.index.writer import writer_for
+
+        self._writer = self._writer or writer_for(self._folder)
+        return self._writer
+
+    def _forget_changes(self) -> None:
+        self._entries: dict[str, Document | None] = {}
+        self._access: dict[str, Tokens] = {}
+        self._size = 0
