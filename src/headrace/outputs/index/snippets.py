@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 from heapq import nlargest
-from itertools import accumulate, islice
+from itertools import accumulate
 from typing import NamedTuple
 
 from headrace.outputs.index.query import Phrase, Terms
@@ -18,7 +18,7 @@ _LENGTH = 200
 _LEAD = 50
 _BLOCK = 2000
 _MOST_BLOCKS = 100
-_MOST_MATCHES = 50
+_MATCHES_AHEAD = 30
 _CHARACTER = re.compile(f"(?s).{COMPOSING}*")
 _fold_character = lru_cache(maxsize=10_000)(fold)
 
@@ -98,9 +98,8 @@ class Snippets:
     def _find(self, folded: str) -> Iterator[_Match]:
         for phrase in self._phrases:
             if phrase[0] in folded:
-                # Folded words hold nothing that a pattern would take for syntax.
-                pattern = rf"(?<!\S){' +'.join(phrase)}(?!\S)"
-                for found in islice(re.finditer(pattern, folded), _MOST_MATCHES):
+                pattern = rf"(?<!\S){' +'.join(map(re.escape, phrase))}(?!\S)"
+                for found in re.finditer(pattern, folded):
                     yield _Match(found.start(), found.end(), phrase)
 
 
@@ -122,7 +121,8 @@ def _window(block: str, matches: list[_Match]) -> tuple[int, int]:
 
     def variety(index: int) -> int:
         reach = matches[index].start + _LENGTH - _LEAD
-        return len({match.phrase for match in matches[index : index + 20] if match.end <= reach})
+        following = matches[index : index + _MATCHES_AHEAD]
+        return len({match.phrase for match in following if match.end <= reach})
 
     first = last = 0
     if matches:

@@ -29,9 +29,13 @@ def fold(text: str) -> str:
     """The text's words without case or accents, with nothing but spaces between them."""
     if text.isascii():
         return text.encode().translate(_ASCII_FOLDS).decode()
-    if _COMPOSING.search(text):
-        text = _DECOMPOSED.sub(lambda found: normalize("NFKC", found[0]), text)
-    return text.translate(_FOLDS)
+    return _compose(text).translate(_FOLDS)
+
+
+def _compose(text: str) -> str:
+    if not _COMPOSING.search(text):
+        return text
+    return _DECOMPOSED.sub(lambda found: normalize("NFKC", found[0]), text)
 
 
 def _fold_character(character: str) -> str:
@@ -44,7 +48,7 @@ def _fold_character(character: str) -> str:
         return " "
     pieces = normalize("NFKD", normalize("NFKD", character).casefold())
     bare = "".join(piece for piece in pieces if not combining(piece) or UNSPACED.match(piece))
-    return "".join(map(_spell, normalize("NFC", bare)))
+    return "".join(map(_spell, _compose(bare)))
 
 
 def _spell(character: str) -> str:
