@@ -112,9 +112,7 @@ def main() -> None:
     if not phrases:
         parser.error(f"{args.folder} holds no files")
     total = sum(map(len, phrases.values()))
-    print(
-        f"| | First pass, CPU s | Second | Files with text, of {len(phrases)} | Phrases of {total} |"
-    )
+    print(f"| | First pass, CPU s | Second | Files read of {len(phrases)} | Phrases of {total} |")
     print("|---|---|---|---|---|")
     best = {}
     for side, python in {"headrace": sys.executable, "tika": args.tika}.items():

@@ -5,7 +5,8 @@ import struct
 from collections.abc import Iterator
 
 _HEADER, _FOOTER, _PASSWORD, _CONTINUE, _SHEET, _TEXT_BOX = 0x14, 0x15, 0x2F, 0x3C, 0x85, 0x1B6
-_WANTED = {_HEADER, _FOOTER, _PASSWORD, _CONTINUE, _SHEET, _TEXT_BOX}
+_SHAPE, _COMMENT_SHAPE = 0x5D, b"\x19\x00"
+_WANTED = {_HEADER, _FOOTER, _PASSWORD, _CONTINUE, _SHEET, _TEXT_BOX, _SHAPE}
 # A header sets fonts, sizes and colours, and places page numbers, with codes after an ampersand.
 _CODE = re.compile(r'&(?:"[^"]*"|\d+|K[0-9A-Fa-f+-]{6}|.)')
 _STYLES = ('"', *"0123456789BEIKSUXY")
@@ -17,6 +18,7 @@ def scan(workbook: bytes) -> tuple[list[str], list[str]]:
     sheets: list[str] = []
     texts: list[str] = []
     awaited = 0  # the characters of a text box follow it in further records
+    shape = b""
     for kind, body in _records(workbook):
         if kind == _PASSWORD:
             break
@@ -24,11 +26,12 @@ def scan(workbook: bytes) -> tuple[list[str], list[str]]:
             sheets.append(_string(body[7:]))
         elif kind in (_HEADER, _FOOTER):
             texts += _CODE.sub(_replacement, _string(body[2:])).splitlines()
-            awaited = 0
-        elif kind == _TEXT_BOX:
+        elif kind == _SHAPE:
+            shape = body[4:6]
+        elif kind == _TEXT_BOX and shape != _COMMENT_SHAPE:  # the library reads comments
             texts.append("")
             awaited = int.from_bytes(body[10:12], "little")
-        elif awaited:
+        elif kind == _CONTINUE and awaited:
             piece = _string(body)[:awaited]
             texts[-1] += piece
             awaited = max(awaited - len(piece.encode("utf-16-le")) // 2, 0)

@@ -5,9 +5,9 @@ from functools import cache, lru_cache
 from turbohtml.detect import Detection, detect
 
 
-def decode(data: bytes, country: str, declared: str | None = None) -> str:
+def decode(data: bytes, western: bool, declared: str | None = None) -> str:
     """The text, in the charset that its format declares or else in the one that it seems to be."""
-    codec = (declared and _codec(declared)) or detect(data, _detection(country)).codec or "utf-8"
+    codec = (declared and _codec(declared)) or detect(data, _detection(western)).codec or "utf-8"
     # No output can hold NUL, and without it Latin text in UTF-16 or UTF-32 reads well unmarked.
     text = data.decode(codec, "replace").replace("\0", "").removeprefix("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
@@ -31,8 +31,9 @@ _CODE_PAGES = {
 
 
 @cache
-def _detection(country: str) -> Detection:
-    return Detection(tld=country or None)
+def _detection(western: bool) -> Detection:
+    # The library leans towards the code page of the country that a web page came from.
+    return Detection(tld="fr" if western else None)
 
 
 @lru_cache(maxsize=256)

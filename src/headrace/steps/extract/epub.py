@@ -24,7 +24,7 @@ def read(package: Package) -> Reading:
     if {unquote(each.get("URI", "")) for each in locked}.intersection(chapters):
         raise Skip(ENCRYPTED)
 
-    pages = (decode(package.read(name), package.file.settings.country) for name in chapters)
+    pages = (decode(package.read(name), package.file.settings.western) for name in chapters)
     reading = Reading("application/epub+zip", paragraphs(html.from_markup(p).text for p in pages))
     trees.describe(reading, book)
     reading.describe(created=iso_date(trees.first_text(book, f"{trees.DUBLIN_CORE}date")))

@@ -1,5 +1,7 @@
 """Mail messages, and web pages saved in the same format."""
 
+import re
+from base64 import b64decode
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from email import message_from_bytes
@@ -7,6 +9,7 @@ from email.errors import HeaderParseError
 from email.header import decode_header
 from email.message import Message
 from email.utils import getaddresses, parsedate_to_datetime
+from functools import partial
 from typing import cast
 
 from headrace.steps.extract import html
@@ -19,7 +22,7 @@ _SIGNATURES = ("pgp-signature", "pkcs7-signature")
 
 def read(file: File) -> Reading:
     message = message_from_bytes(file.data.removeprefix(b"\xef\xbb\xbf"))
-    country = file.settings.country
+    western = file.settings.western
     reading = Reading(MAIL)
     bodies: list[str] = []
     reading.members = attachments = list[Member]()
@@ -27,18 +30,20 @@ def read(file: File) -> Reading:
         type, charset = part.get_content_type(), part.get_content_charset()
         if charset == "us-ascii":  # the default of programs that did not know
             charset = None
-        name = _words(part.get_filename() or "", country)
+        name = _words(part.get_filename() or "", western)
         if type == "multipart/encrypted" or type.endswith("pkcs7-mime"):
             reading.skipped.append(("body", ENCRYPTED))
         elif type in (PLAIN, HTML) and not name and part.get_content_disposition() != "attachment":
-            text = decode(_content(part), country, charset)
+            text = decode(_content(part), western, charset)
             bodies.append(html.from_markup(text).text if type == HTML else text)
         elif not type.endswith(_SIGNATURES):
-            attachments.append(Member.of(name or "attachment", _content(part), type, charset))
+            size = 0 if part.is_multipart() else len(part.get_payload())  # at most, once decoded
+            content = partial(_content, part)
+            attachments.append(Member(name or "attachment", size, content, type, charset))
 
     headers = {name.lower(): value for name, value in reversed(list(message.raw_items()))}
-    to, cc, senders = (_people(headers.get(name, ""), country) for name in ("to", "cc", "from"))
-    subject = _words(headers.get("subject", ""), country)
+    to, cc, senders = (_people(headers.get(name, ""), western) for name in ("to", "cc", "from"))
+    subject = _words(headers.get("subject", ""), western)
     compose(reading, subject, ", ".join(senders), to, cc, date(headers.get("date", "")), bodies)
     return reading
 
@@ -95,35 +100,39 @@ def _is_html_body(part: Message) -> bool:
 
 def _content(part: Message) -> bytes:
     if part.is_multipart():  # a forwarded message, or a delivery report
-        return b"".join(each.as_bytes() for each in cast(list[Message], part.get_payload()))
+        inner = b"".join(each.as_bytes() for each in cast(list[Message], part.get_payload()))
+        # The standard forbids encoding these, so the parser does not undo it.
+        encoded = str(part.get("content-transfer-encoding")).strip().lower() == "base64"
+        return b64decode(inner + b"==") if encoded else inner
     return cast(bytes, part.get_payload(decode=True) or b"")
 
 
-def _people(header: str, country: str) -> list[str]:
-    text = _unfolded(header, country)
+def _people(header: str, western: bool) -> list[str]:
+    text = _unfolded(header, western)
     if "@" not in text:  # a bare name, which the address parser would take apart
-        return [name] if (name := _words(text, country).strip('<>"')) else []
-    people = [person(_words(name, country), address) for name, address in getaddresses([text])]
-    return list(filter(None, people)) or [_words(text, country)]
+        name = one_line(re.sub('[<>"]', " ", _words(text, western)))
+        return [name] if name else []
+    people = [person(_words(name, western), address) for name, address in getaddresses([text])]
+    return list(filter(None, people)) or [_words(text, western)]
 
 
-def _unfolded(header: str, country: str) -> str:
+def _unfolded(header: str, western: bool) -> str:
     """A header as one line. Bytes outside ASCII, which the parser leaves undecoded, are read."""
-    return one_line(decode(header.encode(errors="surrogateescape"), country))
+    return one_line(decode(header.encode(errors="surrogateescape"), western))
 
 
-def _words(header: str, country: str) -> str:
+def _words(header: str, western: bool) -> str:
     """A header with its encoded words (RFC 2047) spelled out."""
-    text = _unfolded(header, country)
+    text = _unfolded(header, western)
     try:
         pieces = decode_header(text)
     except HeaderParseError:
         return text
-    return one_line("".join(_piece(piece, charset, country) for piece, charset in pieces))
+    return one_line("".join(_piece(piece, charset, western) for piece, charset in pieces))
 
 
-def _piece(piece: bytes | str, charset: str | None, country: str) -> str:
+def _piece(piece: bytes | str, charset: str | None, western: bool) -> str:
     if isinstance(piece, str):
         return piece
     # That codec is how `decode_header` spells the text between encoded words.
-    return decode(piece, country, charset or "raw-unicode-escape")
+    return decode(piece, western, charset or "raw-unicode-escape")

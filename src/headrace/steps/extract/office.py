@@ -63,10 +63,10 @@ def text(data: bytes, format: str, sheets: Iterable[str] = ()) -> str:
 
 def supplemented(text: str, extras: Iterable[str]) -> str:
     """The text, followed by those of the extras that it lacks."""
-    wanted = dict.fromkeys(filter(None, map(one_line, extras)))
+    wanted = dict.fromkeys(filter(None, map(str.strip, extras)))
     if not wanted:
         return text
-    present = {one_line(line).lstrip("# ") for line in re.split(r"[\t\n\f]", text)}
+    present = set(text.replace("\t", "\n").splitlines())
     missing = paragraphs(extra for extra in wanted if extra not in present)
     return f"{text}\n\n{missing}" if text and missing else text or missing
 

@@ -1,6 +1,8 @@
 """Word, Excel and PowerPoint files before 2007."""
 
+import struct
 from collections.abc import Iterator
+from contextlib import suppress
 
 from headrace.steps.extract import biff, office, slide_records
 from headrace.steps.extract.charsets import code_page
@@ -24,7 +26,9 @@ def read(file: File, storage: Storage, format: str) -> Reading:
     if format == "xls":
         sheets, extras = biff.scan(storage.read("workbook"))
     elif format == "ppt":
-        extras, reading.members = slide_records.scan(storage.read("powerpoint document"))
+        streams = map(storage.read, ("powerpoint document", "current user"))
+        with suppress(struct.error):  # the library is left to judge a damaged or encrypted file
+            extras, reading.members = slide_records.scan(*streams)
     reading.text = office.supplemented(office.text(file.data, format, sheets), extras)
     _describe(reading, storage)
     return reading

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from html import unescape
 from posixpath import basename
-from xml.etree.ElementTree import Element
 from xml.parsers.expat import ExpatError
 
 from headrace.steps.extract import office, trees
-from headrace.steps.extract.reading import Reading
+from headrace.steps.extract.reading import DAMAGED, Reading
 from headrace.steps.extract.zips import Package
 
 _PREFIX = "application/vnd.openxmlformats-officedocument."
@@ -16,9 +16,12 @@ _TYPES = {
     "xlsx": f"{_PREFIX}spreadsheetml.sheet",
     "pptx": f"{_PREFIX}presentationml.presentation",
 }
-_SLIDES = re.compile(r"ppt/(slides|notesSlides)/[^/]+\.xml")
-_MASTERS = re.compile(r"ppt/(slideMasters|slideLayouts|notesMasters|handoutMasters)/[^/]+\.xml")
-_MARGIN = re.compile(rb'type="(hdr|ftr)"')
+_PAGES = re.compile(r"ppt/(slides|notesSlides|\w+Masters|slideLayouts)/[^/]+\.xml")
+_WITH_MARGINS = ("slides", "notesSlides", "handoutMasters")
+_COMMENTS = re.compile(r"xl/comments\d*\.xml")
+# A few shapes in many files are wanted, which is not worth building their trees for.
+_RUN = re.compile(rb"<a:r>.*?<a:t(?: [^>]*)?>([^<]*)", re.DOTALL)
+_MARGIN = re.compile(rb'<p:ph [^>]*type="(?:hdr|ftr)"')
 
 
 def read(package: Package, format: str) -> Reading:
@@ -29,11 +32,12 @@ def read(package: Package, format: str) -> Reading:
         each.get("name", "") for each in trees.named(package.tree("xl/workbook.xml"), "sheet")
     ]
     text = office.text(package.file.data, format, sheets)
-    reading = Reading(_TYPES[format], office.supplemented(text, _slide_margins(package)))
+    extras = [*_slide_margins(package), *_placed_comments(package)]
+    reading = Reading(_TYPES[format], office.supplemented(text, extras))
     try:
         trees.describe(reading, package.tree("docProps/core.xml"))
     except ExpatError:
-        reading.skipped.append(("properties", "damaged"))
+        reading.skipped.append(("properties", DAMAGED))
     reading.members = [
         package.member(entry, basename(name))
         for name, entry in package.names.items()
@@ -43,14 +47,19 @@ def read(package: Package, format: str) -> Reading:
 
 
 def _slide_margins(package: Package) -> Iterator[str]:
-    """The headers and footers of slides and notes, which the library leaves out."""
-    for name in filter(_SLIDES.fullmatch, package.names):
-        if _MARGIN.search(xml := package.read(name)):
-            for shape in trees.named(trees.parse(xml), "sp"):
-                if any(each.get("type") in ("hdr", "ftr") for each in trees.named(shape, "ph")):
-                    yield from _paragraphs(shape)
+    """Headers, footers and the shapes on masters and notes, which the library leaves out."""
+    for page in filter(None, map(_PAGES.fullmatch, package.names)):
+        # Any other placeholder has been read already, or holds a prompt such as "Click to edit".
+        margins, plain_shapes = page[1] in _WITH_MARGINS, page[1] != "slides"
+        for shape in package.read(page[0]).split(b"<p:sp>")[1:]:
+            shape = shape.partition(b"</p:sp>")[0]
+            if (margins and _MARGIN.search(shape)) or (plain_shapes and b"<p:ph" not in shape):
+                for paragraph in shape.split(b"</a:p>"):
+                    yield unescape(b"".join(_RUN.findall(paragraph)).decode(errors="replace"))
 
 
-def _paragraphs(shape: Element) -> Iterator[str]:
-    for paragraph in trees.named(shape, "p"):
-        yield "".join(run.text or "" for run in trees.named(paragraph, "t"))
+def _placed_comments(package: Package) -> Iterator[str]:
+    """Where a cell's comment has a position, the library runs its last word into the numbers."""
+    for name in filter(_COMMENTS.fullmatch, package.names):
+        if b"<commentPr" in (xml := package.read(name)):
+            yield from ("".join(text.itertext()) for text in trees.named(trees.parse(xml), "text"))

@@ -23,9 +23,9 @@ _TO, _CC = 1, 2
 class _Properties:
     """Those of a message, a recipient or an attachment."""
 
-    def __init__(self, storage: Storage, country: str, charset: str | None = None) -> None:
+    def __init__(self, storage: Storage, western: bool, charset: str | None = None) -> None:
         self.storage = storage
-        self.country = country
+        self.western = western
         table = storage.read("__properties_version1.0")
         # Rows of 16 bytes follow a header whose length varies.
         rows = struct.iter_unpack("<2xH4xQ", table[len(table) % 16 :])
@@ -44,7 +44,7 @@ class _Properties:
         for id in ids:
             for kind, charset in (("001f", "utf-16-le"), ("001e", self.charset)):
                 if data := self.binary(id, kind):
-                    return decode(data, self.country, charset)
+                    return decode(data, self.western, charset)
         return ""
 
     def person(self, name: int, addresses: tuple[int, ...]) -> str:
@@ -53,11 +53,11 @@ class _Properties:
 
     def children(self, prefix: str) -> Iterator["_Properties"]:
         for folder in self.storage.folders(prefix).values():
-            yield _Properties(folder, self.country, self.charset)
+            yield _Properties(folder, self.western, self.charset)
 
 
 def read(file: File, storage: Storage) -> Reading:
-    message = _Properties(storage, file.settings.country)
+    message = _Properties(storage, file.settings.western)
     recipients = [
         (each.number(_RECIPIENT_KIND), each.person(_NAME, _ADDRESSES))
         for each in message.children("__recip")
@@ -81,7 +81,7 @@ def _body(message: _Properties) -> str:
     if (text := message.text(_PLAIN_BODY)).strip():
         return text
     page = message.number(_INTERNET_CODE_PAGE)
-    markup = decode(message.binary(_HTML_BODY), message.country, code_page(page) if page else None)
+    markup = decode(message.binary(_HTML_BODY), message.western, code_page(page) if page else None)
     if markup := markup or message.text(_HTML_BODY):
         return html.from_markup(markup).text
     compressed = message.binary(_RTF_BODY)

@@ -14,6 +14,7 @@ import pypdfium2.raw as raw  # type: ignore[import-untyped]
 from headrace.model import Skip
 from headrace.steps.extract import images
 from headrace.steps.extract.reading import (
+    DAMAGED,
     ENCRYPTED,
     NEEDS_OCR,
     File,
@@ -42,7 +43,7 @@ def read(file: File) -> Reading:
                     pages.append(_page(page, index + 1, file, reading, members))
             except pdfium.PdfiumError:
                 pages.append("")
-                reading.skipped.append((f"page {index + 1}", "damaged"))
+                reading.skipped.append((f"page {index + 1}", DAMAGED))
         if any(pages):
             pages[-1] = paragraphs([pages[-1], "\n".join(_bookmarks(pdf, pages))])
         reading.text = "\f".join(pages)

@@ -16,7 +16,7 @@ def read(file: File) -> Reading:
     sample = file.data[:_SAMPLE]
     if (controls := sample.translate(None, _PRINTABLE)) and _is_binary(sample, controls):
         raise Skip(UNSUPPORTED)
-    reading = Reading(file.type, decode(file.data, file.settings.country, file.charset))
+    reading = Reading(file.type, decode(file.data, file.settings.western, file.charset))
     if file.type == "text/markdown" and (first := re.match(r"\s*# (.+)", reading.text)):
         reading.describe(first[1])
     return reading

@@ -27,7 +27,7 @@ class Settings(Struct, frozen=True):
     """The arguments of `Extract`."""
 
     ocr: bool
-    country: str
+    western: bool
     max_size: int
     max_depth: int
     max_parts: int

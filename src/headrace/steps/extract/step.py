@@ -20,7 +20,7 @@ class Extract(Step):
     """Replaces a document's content with its text, and makes parts of the files inside it.
 
     ocr: read images and scanned pages.
-    country: whose code page wins where text that is not Unicode could be in several.
+    western: take Latin text in an undeclared code page for Western European.
     max_size: the largest file, in bytes.
     max_depth: how many levels of files within files are opened.
     max_parts: the most parts of one document.
@@ -34,17 +34,15 @@ class Extract(Step):
         self,
         *,
         ocr: bool = False,
-        country: str = "us",
+        western: bool = True,
         max_size: int = 256 << 20,
         max_depth: int = 5,
         max_parts: int = 10_000,
         max_expanded: int = 512 << 20,
     ) -> None:
-        self.settings = Settings(ocr, country.lower(), max_size, max_depth, max_parts, max_expanded)
+        self.settings = Settings(ocr, western, max_size, max_depth, max_parts, max_expanded)
         if ocr and not all(map(find_spec, _OCR)):
             raise ConfigError("ocr = true needs more packages: pip install 'headrace[ocr]'")
-        if country and not (len(country) == 2 and country.isascii() and country.isalpha()):
-            raise ConfigError(f"country must be two letters, such as 'pl', not {country!r}")
         for name in ("max_size", "max_depth", "max_parts", "max_expanded"):
             if getattr(self.settings, name) < 0:
                 raise ConfigError(f"{name} must not be negative")

@@ -16,7 +16,7 @@ _ENCODED_FILES = {"binData", "binaryData", "binary"}  # in Word's XML formats an
 def read(file: File) -> Reading:
     declaration = _DECLARATION.match(file.data)
     charset = declaration[1].decode() if declaration else file.charset
-    markup = decode(file.data, file.settings.country, charset).lstrip()
+    markup = decode(file.data, file.settings.western, charset).lstrip()
     try:
         root = trees.parse(markup)
     except ExpatError:  # one stray ampersand should not hide a whole file
