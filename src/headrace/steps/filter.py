@@ -115,9 +115,13 @@ def _matches_type(type: str, glob: str) -> bool:
 
 
 def _matches_path(path: str, glob: str) -> bool:
-    from wcmatch.glob import BRACE, DOTGLOB, GLOBSTAR, MATCHBASE, globmatch
+    """As in the `files` source: without a slash at any depth, and a folder covers all in it."""
+    from wcmatch.glob import BRACE, DOTGLOB, GLOBSTAR, IGNORECASE, globmatch
 
-    return globmatch(path, glob, flags=GLOBSTAR | DOTGLOB | BRACE | MATCHBASE)
+    glob = glob.removesuffix("/")
+    glob = glob.removeprefix("./").lstrip("/") if "/" in glob else f"**/{glob}"
+    flags = GLOBSTAR | DOTGLOB | BRACE | IGNORECASE
+    return globmatch(path.lstrip("/"), [glob, f"{glob}/**"], flags=flags)
 
 
 def _moment(setting: str, value: object) -> datetime | None:
