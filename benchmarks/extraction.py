@@ -9,6 +9,7 @@ shaped {"file": {"contains": ["phrase"]}}, only those files are read and the phr
 """
 
 import argparse
+import compileall
 import json
 import mimetypes
 import subprocess
@@ -111,6 +112,10 @@ def main() -> None:
     phrases = expected_phrases(args.folder)
     if not phrases:
         parser.error(f"{args.folder} holds no files")
+    # An installed package has its bytecode already; a checkout may not.
+    import headrace as package
+
+    compileall.compile_dir(package.__path__[0], quiet=2)
     total = sum(map(len, phrases.values()))
     print(f"| | First pass, CPU s | Second | Files read of {len(phrases)} | Phrases of {total} |")
     print("|---|---|---|---|---|")

@@ -121,6 +121,13 @@ def test_files_embedded_in_docx():
     assert (docs["one.bin"].text, docs["two.bin"].text) == ("dropped in", "a page")
 
 
+def test_files_embedded_in_odt():
+    files = unzipped(sample("odt")) | {"Obj1": sample("xls")}
+    frame = b'<draw:frame><draw:object-ole xlink:href="./Obj1"/></draw:frame>'
+    files["content.xml"] = files["content.xml"].replace(b"The end.", frame)
+    assert "# Weirs" in parts(zipped(files))["Obj1"].text
+
+
 def test_files_embedded_in_doc():
     word = streams(sample("doc"))
     old, new = ("The end.".encode("utf-16-le"), "Embedded".encode("utf-16-le"))

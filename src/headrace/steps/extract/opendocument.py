@@ -21,6 +21,7 @@ _OFFICE, _TEXT, _TABLE, _DRAW, _PRESENTATION, _SVG = (
 )
 FLAT = f"{_OFFICE}document"
 
+_OLE_OBJECT, _LINK = f"{_DRAW}object-ole", "http://www.w3.org/1999/xlink}href"
 _SPACES = {f"{_TEXT}s": " ", f"{_TEXT}tab": "\t", f"{_TEXT}line-break": "\n"}
 _PARAGRAPHS = {f"{_TEXT}p", f"{_TEXT}h"}
 _ALTERNATIVE_TEXTS = {f"{_SVG}title", f"{_SVG}desc"}
@@ -39,11 +40,8 @@ def read(package: Package, type: str) -> Reading:
     objects = [package.tree(name) for name in package.names if name.endswith("/content.xml")]
     reading = Reading(type, _text(content, package.tree("styles.xml"), objects))
     _describe(reading, package.tree("meta.xml"))
-    reading.members = [
-        package.member(entry)
-        for name, entry in package.names.items()
-        if name.startswith("Object ") and "/" not in name
-    ]
+    foreign = (each.get(_LINK, "").removeprefix("./") for each in content.iter(_OLE_OBJECT))
+    reading.members = [package.member(package.names[n]) for n in foreign if n in package.names]
     return reading
 
 
