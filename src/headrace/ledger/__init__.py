@@ -1,0 +1,28 @@
+"""The ledger's storage: what was sent where, in which version."""
+
+from headrace.ledger.book import Book
+from headrace.ledger.entries import (
+    Delivery,
+    Entry,
+    Failure,
+    IndexNote,
+    JobState,
+    OutputState,
+    Position,
+    Sent,
+)
+from headrace.ledger.file import LedgerFile, locked
+
+__all__ = [
+    "Book",
+    "Delivery",
+    "Entry",
+    "Failure",
+    "IndexNote",
+    "JobState",
+    "LedgerFile",
+    "OutputState",
+    "Position",
+    "Sent",
+    "locked",
+]

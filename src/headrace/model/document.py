@@ -4,11 +4,14 @@ import io
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
-from typing import IO, Any, Self
+from typing import IO, Any, Literal, Self, TypeAlias
 
 from msgspec import Struct, structs
 
 from headrace.model.access import Access
+
+Mode: TypeAlias = Literal["replace", "partial", "append", "remove", "delete", "merged"]
+"""How a document meets its stored predecessor. A `store` step turns an update into "merged"."""
 
 
 class Ref(Struct, gc=False, omit_defaults=True):
@@ -60,6 +63,7 @@ class Document(Struct):
     """The id of a document whose deletion takes this one with it."""
     children: Sequence[Ref] = ()
     """Further documents to visit."""
+    mode: Mode = "replace"
 
     @property
     def size(self) -> int:

@@ -8,7 +8,7 @@ from typing import Any, overload
 
 from headrace.model.document import Document
 from headrace.model.fingerprint import code_of, fingerprint, is_constant, public
-from headrace.model.plugins import Produced, Step
+from headrace.model.plugins import Produced, Step, check_reads
 
 
 class FunctionStep(Step):
@@ -75,7 +75,7 @@ def step(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Make a function a step. The options are the attributes of `Step`."""
     if unknown := options.keys() - _OPTIONS:
         raise TypeError(f"step() has no option {min(unknown)!r}; it has {', '.join(_OPTIONS)}")
-    options = {name: value for name, value in options.items() if value is not None}
+    check_reads(options.get("reads"))
     return (
         partial(FunctionStep, **options) if function is None else FunctionStep(function, **options)
     )

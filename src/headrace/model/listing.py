@@ -29,4 +29,5 @@ class Unlisted(Struct, frozen=True):
     """The source refused to show it, so the records under it are closed to everybody."""
 
 
-Item: TypeAlias = Ref | Document | Deletion | Checkpoint | Unlisted
+Item: TypeAlias = Ref | Document | list[Document] | Deletion | Checkpoint | Unlisted
+"""A list holds the parts of one document."""

@@ -1,6 +1,6 @@
 """The contracts of sources, steps and outputs. All of them are plain synchronous Python."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -8,9 +8,12 @@ from msgspec import Struct
 
 from headrace.model.access import Tokens
 from headrace.model.document import Document, Ref
+from headrace.model.errors import ConfigError, suggest
 from headrace.model.fingerprint import code_of, fingerprint, is_constant, public
 from headrace.model.listing import Item
-from headrace.model.record import Record
+from headrace.model.record import Payload, Record
+
+READABLE = ("id", "part", "text", "title", "url", "type", "content", "fields", "vector", "access")
 
 Produced: TypeAlias = Document | Iterable[Document] | None
 """What a step makes of one document: none, one, or several parts."""
@@ -20,11 +23,15 @@ Rejections: TypeAlias = Mapping[str, Exception] | None
 
 
 class Context(Struct, frozen=True):
-    """Where a source or an output is being used."""
+    """Where a plug-in is being used."""
 
     job: str
     state: Path
     """The state folder, which only its owner can read."""
+    targets: tuple[str, ...] = ()
+    """The places that the job writes to, which its source should not read."""
+    dry_run: bool = False
+    """Nothing is to be written, and a sync of the same job may be running."""
 
 
 class Plugin:
@@ -33,7 +40,7 @@ class Plugin:
     version: str | int | None = None
     """Stands for the plug-in's code in its fingerprint. None means its module's source."""
     portable: bool = False
-    """A pickled copy works in another process."""
+    """A pickled copy works in another process. Each subclass must say so for itself."""
     _settings: str = ""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
@@ -41,6 +48,9 @@ class Plugin:
         given = public({str(position): arg for position, arg in enumerate(args)} | kwargs)
         plugin.note_settings({k: v for k, v in given.items() if cls._is_setting(v)})
         return plugin
+
+    def __init_subclass__(cls) -> None:
+        cls.portable = vars(cls).get("portable", False)
 
     _is_setting = staticmethod(is_constant)
 
@@ -52,6 +62,12 @@ class Plugin:
         """Plain values that change whenever the plug-in would give other results. No secrets."""
         code = code_of(type(self)) if self.version is None else self.version
         return type(self).__qualname__, code, self._settings
+
+    def open(self, context: Context) -> None:
+        """Connect, at the start of each sync. Create nothing yet: dry runs call this too."""
+
+    def close(self) -> None:
+        """Release whatever `open` took."""
 
     def offers(self, method: str) -> bool:
         """Whether the plug-in implements an optional method."""
@@ -67,12 +83,6 @@ class Source(Plugin):
     """The most fetches a second."""
     host_rate: float | None = None
     """The most fetches a second from any one host, as named by the refs' URLs."""
-
-    def open(self, context: Context) -> None:
-        """Connect. Called at the start of each sync."""
-
-    def close(self) -> None:
-        """Release whatever `open` took."""
 
     def scan(self, checkpoint: Any) -> Iterable[Item]:
         """List everything, or all that follows a checkpoint which an interrupted scan yielded.
@@ -116,8 +126,8 @@ class Step(Plugin):
     """Call `many` with up to this many documents."""
     rate: float | None = None
     """The most calls a second."""
-    isolated: bool = False
-    """Run in a worker process, under the job's limits on time and memory."""
+    isolated: bool | None = None
+    """Run in a worker process, under the job's limits. None means only if named by a string."""
 
     _is_setting = staticmethod(lambda value: True)
 
@@ -148,6 +158,17 @@ class Step(Plugin):
         return [self(doc) for doc in docs]
 
 
+def check_reads(reads: Sequence[str] | None) -> None:
+    """A misspelt name would make the cache serve one document's result for another."""
+    if isinstance(reads, str):
+        raise ConfigError(f'reads is a list: write ["{reads}"]')
+    for name in reads or ():
+        if name not in READABLE and not name.startswith("fields."):
+            raise ConfigError(
+                f"a step cannot read '{name}'; {suggest(name, [*READABLE, 'fields.NAME'])}"
+            )
+
+
 class Output(Plugin):
     """Holds records. One thread makes all the calls of a sync, and any call may be repeated.
 
@@ -159,20 +180,21 @@ class Output(Plugin):
     """What the ledger and the command line call it. By default its class's name in lower case."""
     batch_records: int = 2000
     batch_bytes: int = 8 << 20
+    packer: Callable[[Document], Payload] | None = None
+    """For an output that keeps whole documents: a module's function, which workers call."""
 
     def fingerprint(self) -> object:
         """Plain values whose change means that every record must be sent again."""
         return type(self).__qualname__, self.version, self._settings
 
+    def named(self, name: str) -> Self:
+        """Give it a name, as a job with two outputs of one type must."""
+        self.name = name
+        return self
+
     def target(self) -> str | None:
         """Names the place written to, so that a job cannot write to it twice. No secrets."""
         return None
-
-    def open(self, context: Context) -> None:
-        """Connect, but create nothing until the first write: a dry run opens outputs too."""
-
-    def close(self) -> None:
-        """Release whatever `open` took. What is not committed may be lost."""
 
     def admit(self, ref: Ref) -> None:
         """Raise `Skip` to refuse a source document. Asked before the fetch and again after it."""

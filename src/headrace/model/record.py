@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import Struct, json
 from xxhash import xxh3_128, xxh3_128_hexdigest
@@ -10,6 +10,13 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 from headrace.model.access import Tokens
 
 _canonical = json.Encoder(order="sorted").encode
+
+
+class Payload(Protocol):
+    """A document in an output's own form."""
+
+    digest: str
+    size: int
 
 
 class Record(Struct, gc=False):
@@ -26,6 +33,8 @@ class Record(Struct, gc=False):
     access: Tokens = ()
     vector: Sequence[float] | None = None
     digest: str = ""
+    payload: Payload | None = None
+    """Only for an output with a packer, where it stands for the URL, title, text and so on."""
 
     def checksum(self) -> str:
         """What `digest` should be.

@@ -1,0 +1,139 @@
+"""One SQLite file, as the ledger, the store and the `sqlite` output all use it."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from msgspec import json
+
+from headrace.model import Unavailable
+
+_LOCK_SECONDS = 120
+_ROWS_PER_INSERT = 200
+
+
+def private_folder(path: Path) -> Path:
+    """Make the state folder, or one inside it, for its owner alone."""
+    try:
+        path.mkdir(0o700, parents=True, exist_ok=True)
+        if path.stat().st_mode & 0o077:
+            path.chmod(0o700)
+    except OSError as error:
+        raise Unavailable(
+            f"cannot keep state in {path}: {error.strerror}; choose another folder with --state"
+        ) from error
+    return path
+
+
+def listed(values: Iterable[object]) -> str:
+    """Any number of values as one parameter, for `IN (SELECT value FROM json_each(?))`."""
+    return json.encode(list(values)).decode()
+
+
+class Database:
+    """A connection that threads may share. Without a path, an empty one in memory."""
+
+    def __init__(self, path: Path | None, *, durable: bool = True, page_size: int = 4096) -> None:
+        self.path = path
+        self._lock = threading.RLock()
+        with self._guarded():
+            self._connection = sqlite3.connect(
+                path or ":memory:", _LOCK_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        self.run(f"PRAGMA page_size = {page_size}")
+        self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        self.run("PRAGMA journal_size_limit = 67108864")
+
+    def install(self, schema: str, version: int) -> None:
+        """Create the tables in a new file, and refuse a file from a later release."""
+        found = self.value("PRAGMA user_version")
+        if found > version:
+            raise Unavailable(
+                f"{self.path} has format {found}, but this Headrace reads only up to {version}; "
+                "upgrade Headrace"
+            )
+        if found == 0:
+            self.run("PRAGMA auto_vacuum = INCREMENTAL")
+            self.share()
+            with self.transaction():
+                if self.value("PRAGMA user_version") == 0:  # unless another process was first
+                    for statement in schema.split(";"):
+                        self.run(statement)
+                    self.run(f"PRAGMA user_version = {version}")
+
+    def share(self) -> None:
+        """Let readers and a writer work at the same time."""
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while True:
+            try:
+                self.run("PRAGMA journal_mode = WAL")
+                return
+            except Unavailable as error:  # SQLite does not wait for this one lock by itself
+                busy = getattr(error.__cause__, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY
+                if not busy or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def shrink(self) -> None:
+        """Give the space of deleted rows back to the file system."""
+        with self._guarded():
+            self._connection.executescript("PRAGMA incremental_vacuum")
+
+    def close(self) -> None:
+        with self._guarded():
+            self._connection.close()
+
+    def run(self, sql: str, *parameters: object) -> list[Any]:
+        with self._guarded():
+            return self._connection.execute(sql, parameters).fetchall()
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.run(sql, *parameters)
+        return rows[0][0] if rows else None
+
+    def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
+        with self._guarded():
+            cursor = self._connection.execute(sql, parameters)
+        while True:
+            with self._guarded():
+                rows = cursor.fetchmany(64)
+            if not rows:
+                return
+            yield from rows
+
+    def insert(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        """Run a statement that says `VALUES ...` over the rows.
+
+        Many rows go in each statement: `executemany` would take the GIL back after every one.
+        """
+        for start in range(0, len(rows), _ROWS_PER_INSERT):
+            some = rows[start : start + _ROWS_PER_INSERT]
+            values = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+            self.run(sql.replace("...", values), *chain.from_iterable(some))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. One inside another is part of the outer one."""
+        with self._guarded():
+            if self._connection.in_transaction:
+                yield
+                return
+            with self._connection:
+                self._connection.execute("BEGIN IMMEDIATE")
+                yield
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except (sqlite3.DataError, sqlite3.IntegrityError, sqlite3.ProgrammingError):
+                raise  # a fault of the data at hand, not of the file
+            except sqlite3.DatabaseError as error:
+                raise Unavailable(f"cannot use {self.path}: {error}") from error

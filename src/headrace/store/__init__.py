@@ -1,0 +1,1 @@
+"""Stored documents and cached results, over one set of compressed, content-addressed blobs."""

@@ -1,0 +1,178 @@
+"""The rows of one collection.
+
+Each part has one row that holds its body, which belongs to the job that last replaced it. That job
+decides its access and its deletion. A job that only sent an update has a row without a body, so
+that `verify` finds what the job's ledger expects. A row without a key is one that no job tracks:
+it was written by hand, or kept by a snapshot.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby, islice
+from typing import Any
+
+from msgspec import Struct, json
+
+from headrace.database import Database, listed
+from headrace.model import Document, Tokens
+from headrace.model.text import escape, unescape
+from headrace.store import frozen
+from headrace.store.blobs import Damaged
+from headrace.store.fields import matches
+from headrace.store.frozen import Frozen
+
+_PAGE = 500
+_SOME = "(SELECT value FROM json_each(?))"
+_decode_tokens = json.Decoder(Tokens | None).decode
+
+
+class Row(Struct, gc=False):
+    id: str
+    part: str
+    job: str
+    key: str | None
+    digest: str | None
+    access: Tokens | None
+    body: bytes | None = None
+
+
+class Shelf:
+    def __init__(self, database: Database, name: str) -> None:
+        self.database, self.name = database, name
+
+    def exists(self) -> bool:
+        return bool(self.database.value("SELECT 1 FROM collections WHERE name = ?", self.name))
+
+    def create(self) -> None:
+        self.database.run("INSERT OR IGNORE INTO collections VALUES (?)", self.name)
+
+    def rows(self, ids: Sequence[str]) -> list[Row]:
+        return self._select(f"id IN {_SOME} ORDER BY id, part", listed(ids))
+
+    def holder(self, id: str, part: str) -> Row | None:
+        """The row with the body of a part."""
+        rows = self._select("id = ? AND part = ? AND body NOT NULL", escape(str(id)), escape(part))
+        return rows[0] if rows else None
+
+    def documents(self, where: Mapping[str, Any] | None = None) -> Iterator[list[Row]]:
+        """The rows with a body, a document at a time, in order of id."""
+        for _, rows in groupby(self.all_rows(), lambda row: row.id):
+            stored = [row for row in rows if row.body is not None]
+            if stored and (not where or any(_selected(row, where) for row in stored)):
+                yield stored
+
+    def all_rows(self) -> Iterator[Row]:
+        """No cursor stays open, so that a long read does not pin the write-ahead log."""
+        page = self._select(f"TRUE ORDER BY id, part, job LIMIT {_PAGE}")
+        while page:
+            yield from page
+            after = page[-1].id, page[-1].part, page[-1].job
+            page = self._select(
+                f"(id, part, job) > (?, ?, ?) ORDER BY id, part, job LIMIT {_PAGE}", *after
+            )
+
+    def thaw(self, row: Row) -> Document:
+        try:
+            doc = frozen.thaw(self.database, row.body or b"", unescape(row.id), unescape(row.part))
+        except Damaged as error:
+            raise Damaged(f"'{row.id}' in collection '{self.name}': {error}") from None
+        doc.access = row.access
+        return doc
+
+    def put(self, rows: Sequence[tuple[Row, Frozen]]) -> None:
+        """Store documents, each part at most once. The rows come without their bodies."""
+        with self.database.transaction():
+            self.create()
+            existing = self.rows(list({row.id for row, _ in rows}))
+            holders = {(row.id, row.part): row for row in existing if row.body is not None}
+            # A document that has come back takes the place of all that a snapshot kept of it.
+            back = {(row.id, row.job) for row, _ in rows if row.key}
+            stale = [row for row in existing if not row.key and (row.id, row.job) in back]
+            self.remove(stale)
+            for row in stale:
+                holders.pop((row.id, row.part), None)
+            written, replaced = [], []
+            for row, payload in rows:
+                target = row
+                if holder := holders.get((row.id, row.part)):
+                    replaced.append(holder.body or b"")
+                    holder.body = None
+                    if holder.job != row.job:
+                        written.append(holder)
+                        target = holder if payload.mode == "merged" else row
+                target.body = None if payload.mode == "delete" else payload.body
+                written.append(row)
+            frozen.keep(self.database, [payload for _, payload in rows if payload.mode != "delete"])
+            frozen.discard(self.database, replaced)
+            self.write(written)
+
+    def write(self, rows: Sequence[Row]) -> None:
+        """Save rows as they are, counting no blobs."""
+        self._drop([row for row in rows if not (row.key or row.body)])
+        self.database.insert(
+            "INSERT OR REPLACE INTO documents VALUES ...",
+            [
+                (
+                    self.name,
+                    r.id,
+                    r.part,
+                    r.job,
+                    r.key,
+                    r.digest,
+                    json.encode(r.access).decode(),
+                    r.body,
+                )
+                for r in rows
+                if r.key or r.body
+            ],
+        )
+
+    def remove(self, rows: Sequence[Row]) -> None:
+        with self.database.transaction():
+            frozen.discard(self.database, [row.body for row in rows if row.body is not None])
+            self._drop(rows)
+
+    def by_key(self, keys: Sequence[str]) -> list[Row]:
+        return self._select(f"key IN {_SOME}", listed(keys))
+
+    def count(self) -> tuple[int, int]:
+        """Documents and parts."""
+        [(documents, parts)] = self.database.run(
+            "SELECT count(DISTINCT id), count(*) FROM documents "
+            "WHERE collection = ? AND body NOT NULL",
+            self.name,
+        )
+        return documents, parts
+
+    def destroy(self) -> None:
+        rows = self.all_rows()
+        with self.database.transaction():
+            while page := list(islice(rows, _PAGE)):
+                self.remove(page)
+            self.database.run("DELETE FROM identities WHERE collection = ?", self.name)
+            self.database.run("DELETE FROM collections WHERE name = ?", self.name)
+
+    def _drop(self, rows: Sequence[Row]) -> None:
+        sql = "DELETE FROM documents WHERE collection = ? AND id = ? AND part = ? AND job = ?"
+        for row in rows:
+            self.database.run(sql, self.name, row.id, row.part, row.job)
+
+    def _select(self, condition: str, *parameters: object) -> list[Row]:
+        columns = "id, part, job, key, digest, access, body"
+        sql = f"SELECT {columns} FROM documents WHERE collection = ? AND {condition}"
+        return [
+            Row(id, part, job, key, digest, _decode_tokens(access), body)
+            for id, part, job, key, digest, access, body in self.database.run(
+                sql, self.name, *parameters
+            )
+        ]
+
+
+def _selected(row: Row, where: Mapping[str, Any]) -> bool:
+    try:
+        return matches(frozen.fields_of(row.body or b""), where)
+    except Damaged:
+        return True  # so that reading it names the damage
+
+
+def collections(database: Database) -> list[str]:
+    return [name for (name,) in database.run("SELECT name FROM collections ORDER BY name")]
