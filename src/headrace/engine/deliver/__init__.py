@@ -1,0 +1,1 @@
+"""Getting records into an output so that the ledger is never ahead of it."""

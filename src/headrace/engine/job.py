@@ -1,0 +1,127 @@
+"""A job: one source, shared steps, and outputs that may each have further steps."""
+
+import os
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from headrace.engine.process.keys import KeyTemplate
+from headrace.model import NOBODY, PUBLIC, Access, ConfigError, Output, Source, Step
+from headrace.model.access import tokens
+from headrace.model.plugins import check_reads
+
+
+class Branch(Struct, frozen=True):
+    """An output, with the steps that lead to it."""
+
+    output: Output
+    steps: Sequence[Step] = ()
+    key: str | None = None
+    """A template for the records' keys, such as `{url}`."""
+
+    @property
+    def name(self) -> str:
+        return self.output.name or type(self.output).__name__.lower()
+
+
+class Retries(Struct, frozen=True, forbid_unknown_fields=True):
+    """How long to keep trying. All times are in seconds."""
+
+    backoff: float = 0.25
+    """The first wait after `Retry`. Each further one is twice as long."""
+    patience: float = 30
+    """How long one sync waits for a document or an output. Longer waits go to a later sync."""
+    count: int | None = None
+    """Attempts after the first, across syncs, before a document is left alone."""
+    deadline: float | None = None
+    """The time from its first failure after which a document is left alone."""
+
+    def spent(self, attempts: int, seconds: float) -> bool:
+        too_often = self.count is not None and attempts > self.count
+        return too_often or (self.deadline is not None and seconds > self.deadline)
+
+    def wait(self, attempt: int, asked: float | None) -> float:
+        """The pause after the given attempt, counted from 1."""
+        return self.backoff * 2.0 ** min(attempt - 1, 20) if asked is None else asked
+
+
+class Limits(Struct, frozen=True, forbid_unknown_fields=True):
+    seconds: int = 120
+    """For one step on one document, in a worker process."""
+    memory_mb: int = 2048
+    """For one worker process."""
+    failures: int | None = None
+    """The sync stops when more documents than this have failed."""
+
+
+class Definition:
+    """All that the engine needs to know of a job."""
+
+    def __init__(
+        self,
+        name: str,
+        source: Source,
+        branches: Sequence[Branch],
+        *,
+        access: Access | None = None,
+        retries: Retries | None = None,
+        limits: Limits | None = None,
+        workers: int | None = None,
+        full_every: float = 24 * 3600,
+    ) -> None:
+        self.name = name
+        self.source = source
+        self.branches = list(branches)
+        """Each with its whole chain of steps, the shared ones included."""
+        self.access = NOBODY if access is None else tokens(access)
+        """For documents to which the source gives none."""
+        self.retries = retries or Retries()
+        self.limits = limits or Limits()
+        self.workers = _cores() if workers is None else workers
+        self.full_every = full_every
+        """Seconds after which a change feed is checked against a full listing."""
+        if isinstance(access, str) and access != PUBLIC:
+            raise ConfigError(f'access must be "public" or a list of principals: ["{access}"]')
+        self._check()
+
+    @property
+    def steps(self) -> list[Step]:
+        """Every step once."""
+        return list({id(step): step for b in self.branches for step in b.steps}.values())
+
+    def _check(self) -> None:
+        if not (self.name and self.name.isprintable()):
+            raise ConfigError(f"{self.name!r} cannot name a job; use printable characters")
+        if not self.branches:
+            raise ConfigError(f"job '{self.name}' has no outputs; give it one")
+        least = {
+            "workers": self.workers,
+            "concurrency": self.source.concurrency,
+            "limits.seconds": self.limits.seconds,
+            "limits.memory_mb": self.limits.memory_mb,
+        }
+        for setting, value in least.items():
+            if value < 1:
+                raise ConfigError(f"{setting} must be at least 1, not {value}")
+        for step in self.steps:
+            check_reads(step.reads)
+        names, targets = set(), set()
+        for branch in self.branches:
+            target = branch.output.target() or id(branch.output)
+            if target in targets:
+                raise ConfigError(
+                    f"job '{self.name}' writes twice to the target of '{branch.name}'"
+                )
+            if branch.name in names:
+                raise ConfigError(
+                    f"job '{self.name}' has two outputs called '{branch.name}'; "
+                    'give one another name, as in output.named("copy")'
+                )
+            names.add(branch.name)
+            targets.add(target)
+            if branch.key is not None:
+                KeyTemplate(branch.key)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

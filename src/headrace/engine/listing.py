@@ -1,0 +1,105 @@
+"""Reading a scan or a change feed, a page at a time."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from headrace.engine.agenda import PAGE, Agenda
+from headrace.engine.planner import deleting
+from headrace.engine.process.fetching import fetched_ref, weight
+from headrace.engine.work import Request
+from headrace.model import Checkpoint, Deletion, Document, HeadraceError, Item, Ref, Unlisted
+from headrace.model.text import escape
+
+_PAGE_SECONDS = 0.05  # a slow listing must not keep its first documents waiting
+_PAGE_BYTES = 4 << 20
+
+
+class Listing(Struct):
+    """How a listing went."""
+
+    items: int = 0
+    unlisted: list[Unlisted] = []
+    error: Exception | None = None
+    """What cut it short."""
+    costly: bool = False
+    """Listing again would read documents again."""
+
+
+def read_listing(agenda: Agenda, open_listing: Callable[[], Iterable[Item]]) -> Listing:
+    listing = Listing()
+    refs: list[Ref] = []
+    special: dict[int, Request] = {}
+    size, due = 0, time.monotonic() + _PAGE_SECONDS
+
+    def flush() -> None:
+        nonlocal size, due
+        listing.items += len(refs)
+        listing.costly = listing.costly or any(ref.version is None for ref in refs[:1] + refs[-1:])
+        agenda.offer(refs, special)
+        refs.clear()
+        special.clear()
+        size, due = 0, time.monotonic() + _PAGE_SECONDS
+
+    for item in _guarded(open_listing, listing):
+        if isinstance(item, Ref):
+            refs.append(item)
+        elif isinstance(item, Checkpoint):
+            flush()
+            agenda.checkpoints.reach(item)
+        elif isinstance(item, Unlisted):
+            listing.unlisted.append(item)
+        else:
+            try:
+                request = _request(item)
+            except HeadraceError as error:
+                listing.error = error
+                break
+            if request.parts:
+                listing.costly = True
+                agenda.has_containers |= request.parts[0].container is not None
+            elif agenda.has_containers:
+                flush()
+                agenda.drain()  # so that the ledger knows all that the container holds
+                agenda.edit(agenda.contents(request.id), deleting)
+            special[len(refs)] = request
+            refs.append(request.ref)
+            size += request.size
+        if len(refs) >= PAGE or size > _PAGE_BYTES or time.monotonic() > due:
+            flush()
+            if agenda.coordinator.halted:
+                break
+    flush()
+    return listing
+
+
+def _guarded(open_listing: Callable[[], Iterable[Item]], listing: Listing) -> Iterator[Item]:
+    """Catches the source's errors, and only those."""
+    try:
+        yield from open_listing()
+    except Exception as error:
+        listing.error = error
+
+
+def _request(item: object) -> Request:
+    if isinstance(item, Deletion):
+        return Request(Ref(item.id), escape(str(item.id)), edit=deleting)
+    if isinstance(item, Document) and item.part:
+        raise HeadraceError(
+            f"it yielded part '{item.part}' alone; yield a document's parts as a list"
+        )
+    parts: list[Any] = item if isinstance(item, list) else [item]
+    if not parts or not all(isinstance(part, Document) for part in parts):
+        raise HeadraceError(f"it yielded a {type(item).__name__}; a source yields Ref or Document")
+    return whole(parts)
+
+
+def whole(parts: list[Document]) -> Request:
+    """A request for a document that is already at hand."""
+    first = parts[0]
+    ref = fetched_ref(Ref(first.id, first.version), first)
+    ref.access = first.access
+    parts = [part.replace() for part in parts]  # the source may use its objects again
+    return Request(ref, escape(str(first.id)), parts=parts, size=weight(parts))

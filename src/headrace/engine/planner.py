@@ -1,0 +1,182 @@
+"""Comparing what the source says with the ledger, to decide what a document needs."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
+
+from headrace.engine.deliver import changes
+from headrace.engine.deliver.changes import NOTHING, Change
+from headrace.engine.job import Definition
+from headrace.engine.process.fetching import version_text
+from headrace.engine.process.tasks import Held, Product, Result, Seen, Trouble
+from headrace.engine.route import Route
+from headrace.ledger import Delivery, Entry, Failure
+from headrace.model import NOBODY, Access, Ref, Tokens
+from headrace.model.access import tokens
+from headrace.model.fingerprint import fingerprint
+from headrace.model.text import storable, unescape
+
+Changes = Iterator[tuple[Route, Change]]
+_NOTHING_HELD = Held()
+
+
+class Planner:
+    def __init__(self, job: Definition, routes: Sequence[Route]) -> None:
+        self._job, self._routes = job, routes
+        outputs = sorted((route.name, route.fingerprint) for route in routes)
+        self.setup = int(fingerprint(job.source.fingerprint(), outputs, job.access), 16)
+        """Stands for the whole configuration."""
+
+    def stamp(self, id: str, version: object, access: Access | None) -> int:
+        """One number for all that would make any output stale."""
+        text = f"{id}\0{version}" if access is None else f"{id}\0{version}\0{tokens(access)}"
+        return xxh3_64_intdigest(text.encode(errors="surrogatepass"), self.setup) >> 1
+
+    def access_changes(self, ref: Ref, entry: Entry) -> Changes:
+        """What the listing alone tells us to change. It goes ahead of any content."""
+        version = version_text(ref.version)
+        if ref.access is not None:
+            entry.access, entry.access_listed = tokens(ref.access), True
+        elif entry.access is not None and self._access_unknown(ref, entry):
+            return
+        for route in self._routes:
+            if old := entry.deliveries.get(route.name):
+                current = self._current(route, old, entry, version, ref)
+                yield route, self._restricting(route, old, entry, current)
+
+    def stale(self, ref: Ref, entry: Entry) -> dict[str, Held]:
+        """The outputs that need the document fetched, with what each holds."""
+        if not entry.deliveries:
+            return dict.fromkeys([route.name for route in self._routes], _NOTHING_HELD)
+        version, stale = version_text(ref.version), {}
+        for route in self._routes:
+            old = entry.deliveries.get(route.name, NOTHING)
+            if old.bound and old.access != self._access(entry):
+                stale[route.name] = (
+                    Held(old.basis, old.access) if old.access is not None else Held()
+                )
+            elif not self._current(route, old, entry, version, ref):
+                stale[route.name] = Held(old.basis, old.access if old.bound else None)
+        return stale
+
+    def waiting(self, ref: Ref, entry: Entry) -> str | None:
+        """Why a failed document is not to be tried now."""
+        failure = entry.failure
+        if failure is None or failure.stamp != self.stamp(entry.id, ref.version, None):
+            return None
+        if self._job.retries.spent(failure.attempts, time.time() - failure.since):
+            return f"{failure.reason} (given up; `sync --full` tries again)"
+        return f"{failure.reason} (not yet due again)" if failure.due > time.time() else None
+
+    def outcome_changes(self, ref: Ref, entry: Entry, result: Result) -> Changes:
+        """Note in the entry what the fetch found, and say what each output needs."""
+        seen = result.seen
+        if isinstance(seen, Trouble):
+            changed = ref.version is not None or entry.access_listed
+            unreadable = entry.access is not None and changed and self._access_unknown(ref, entry)
+            if seen.kind == "forbidden" or unreadable:
+                for route in self._routes:
+                    if old := entry.deliveries.get(route.name):
+                        yield route, closing(route, old, ref)
+            return
+        self._note(ref, entry, seen)
+        access = self._access(entry)
+        # A document with children is fetched every time, since only it can name them.
+        version = None if seen.children else seen.version
+        for route in self._routes:
+            old = entry.deliveries.get(route.name, NOTHING)
+            product = result.products.get(route.name)
+            stamp = route.stamp(version, entry.access_listed)
+            keys = result.cache_keys.get(route.name)
+            if not isinstance(product, Product):
+                if old is NOTHING and not keys:
+                    continue
+                current = product is None and stamp is not None and stamp == old.stamp
+                change = self._restricting(route, old, entry, current)
+                change.cache_keys, change.cache_adds = keys, True
+            elif product.records is None:
+                change = self._restricting(route, replace(old, stamp=stamp), entry, True)
+            else:
+                change = changes.replacing(
+                    old, product, access, stamp, route.state.epoch, in_place=route.in_place
+                )
+                change.cache_keys = keys or []
+            yield route, change
+
+    def failure(self, ref: Ref, entry: Entry, troubles: Sequence[Trouble]) -> Failure:
+        stamp, now = self.stamp(entry.id, ref.version, None), time.time()
+        last = entry.failure if entry.failure and entry.failure.stamp == stamp else None
+        asked = max(trouble.after or 0 for trouble in troubles)
+        return Failure(
+            "; ".join(dict.fromkeys(trouble.reason for trouble in troubles)),
+            version_text(ref.version),
+            storable(ref.url or ""),
+            stamp,
+            attempts=last.attempts + 1 if last else 1,
+            since=last.since if last else now,
+            due=now + asked if asked else 0,
+            fatal=any(trouble.kind == "fatal" for trouble in troubles),
+        )
+
+    def seal(self, entry: Entry) -> None:
+        """Give the entry its stamp if every output is in step with its version and access."""
+        entry.stamp = None
+        if entry.version is None or entry.failure or entry.gone:
+            return
+        access = self._access(entry)
+        for route in self._routes:
+            old = entry.deliveries.get(route.name, NOTHING)
+            if old.access != access or old.stamp != route.stamp(entry.version, entry.access_listed):
+                return
+        entry.stamp = self.stamp(
+            entry.id, entry.version, entry.access if entry.access_listed else None
+        )
+
+    def _note(self, ref: Ref, entry: Entry, seen: Seen) -> None:
+        if entry.content != seen.content:
+            entry.changes += entry.content is not None
+            entry.changed = time.time()
+        entry.version, entry.content, entry.container = seen.version, seen.content, seen.container
+        entry.access, entry.access_listed = seen.access, ref.access is not None
+        entry.hub = bool(seen.children)
+
+    def _access(self, entry: Entry) -> Tokens:
+        return self._job.access if entry.access is None else entry.access
+
+    def _access_unknown(self, ref: Ref, entry: Entry) -> bool:
+        """The source gave an access once, and only a fetch can tell whether it still holds."""
+        version = version_text(ref.version)
+        return ref.access is None and (
+            entry.access_listed or version is None or version != entry.version
+        )
+
+    def _current(
+        self, route: Route, old: Delivery, entry: Entry, version: str | None, ref: Ref
+    ) -> bool:
+        if version is None or version != entry.version or entry.gone:
+            return False
+        return old.stamp == route.stamp(version, ref.access is not None)
+
+    def _restricting(self, route: Route, old: Delivery, entry: Entry, current: bool) -> Change:
+        return changes.restricting(
+            old, self._access(entry), current=current, in_place=route.in_place
+        )
+
+
+def remembered(entry: Entry) -> Ref:
+    """A ref by which to ask the source about a document that no listing has just named."""
+    return Ref(unescape(entry.id), access=entry.access if entry.access_listed else None)
+
+
+def closing(route: Route, old: Delivery, ref: Ref) -> Change:
+    """Close the records to everybody until a fetch succeeds."""
+    if old is NOTHING:
+        return Change(None)
+    old = replace(old, stamp=None)
+    return changes.restricting(old, NOBODY, current=False, in_place=route.in_place)
+
+
+def deleting(route: Route, old: Delivery, ref: Ref) -> Change:
+    return changes.removing(old)

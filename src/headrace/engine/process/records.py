@@ -1,0 +1,96 @@
+"""From the documents at the end of a branch to its records."""
+
+import math
+from array import array
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from msgspec import Struct, json
+
+from headrace.engine.process.keys import KeyTemplate
+from headrace.engine.process.tasks import Product
+from headrace.model import Document, HeadraceError, Record, Ref, Tokens
+from headrace.model.access import tokens
+from headrace.model.record import Payload, default_key
+from headrace.model.text import escape, storable
+
+_RECORD_OVERHEAD = 600
+_FLOAT_SIZE = 32
+_encode = json.Encoder().encode
+
+
+class Outlet(Struct):
+    """What a worker needs to know of an output."""
+
+    name: str
+    seed: int
+    """Stands for the steps and the output's settings."""
+    bound: bool
+    """A step may read the access, or the output cannot change it in place."""
+    key: KeyTemplate | None
+    packer: Callable[[Document], Payload] | None
+    checks: list[Callable[[Ref], None]]
+
+
+def make_records(
+    job: str, id: str, docs: list[Document], access: Tokens, outlet: Outlet
+) -> Product:
+    records: dict[str, Record] = {}
+    bound, size = outlet.bound, 0
+    for doc in docs:
+        if doc.mode == "delete" and not outlet.packer:
+            continue
+        if doc.mode in ("partial", "append", "remove"):
+            raise HeadraceError(f"mode '{doc.mode}' needs a later store step, to merge the update")
+        record = Record("", job, id, escape(doc.part), access=tokens(doc.access or ()))
+        if outlet.packer:
+            record.payload = outlet.packer(doc)
+            record.digest = record.payload.digest
+            size += record.payload.size
+        else:
+            size += _fill(record, doc)
+        record.key = outlet.key(record) if outlet.key else default_key(job, id, record.part)
+        if record.key in records:
+            raise HeadraceError(
+                f"two parts have the key '{record.key}'; give each part its own name, "
+                "and put {part} in the output's key"
+            )
+        records[record.key] = record
+        bound = bound or record.access != access
+    return Product(list(records.values()), bound=bound, size=size + _RECORD_OVERHEAD * len(records))
+
+
+def _fill(record: Record, doc: Document) -> int:
+    try:
+        record.url, record.title = storable(doc.url or ""), storable(doc.title or "")
+        record.text = storable(doc.text or "")
+    except (AttributeError, TypeError):
+        raise HeadraceError("a document's text, title and url must be strings") from None
+    record.fields = doc.fields
+    try:
+        encoded = _encode(doc.fields)
+    except UnicodeEncodeError:
+        encoded = rb"\u0000"
+    except TypeError as error:
+        raise HeadraceError(
+            f"fields must be text, numbers, booleans, dates or lists: {error}"
+        ) from None
+    if rb"\u0000" in encoded or not all(type(name) is str for name in doc.fields):
+        record.fields = _cleaned(doc.fields)
+    if doc.vector is not None and len(doc.vector):
+        record.vector = array("f", doc.vector).tolist()
+        if not math.isfinite(sum(record.vector)):
+            raise HeadraceError("its vector holds NaN or infinity")
+    record.digest = record.checksum()
+    text_size = len(record.text) * (1 if record.text.isascii() else 4)
+    return text_size + len(encoded) + _FLOAT_SIZE * len(record.vector or ())
+
+
+def _cleaned(value: Any) -> Any:
+    if isinstance(value, str):
+        return storable(value)
+    if isinstance(value, Mapping):
+        return {storable(str(name)): _cleaned(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_cleaned(item) for item in value]
+    return value

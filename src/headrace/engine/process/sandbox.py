@@ -1,0 +1,125 @@
+"""A worker process, as the coordinator sees it. A hang or a crash in it costs only the call."""
+
+import os
+import pickle
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from headrace.engine.job import Limits
+from headrace.model import HeadraceError, Unavailable
+from headrace.model.errors import describe, secrets
+
+Subject = TypeVar("Subject")
+Argument = TypeVar("Argument")
+Answer = TypeVar("Answer")
+
+# Not multiprocessing: that would run the user's main module again, or fork beside threads.
+_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[3:];"
+    "from headrace.engine.process.worker import serve; serve(*map(int, sys.argv[1:3]))"
+)
+
+
+class Crash(HeadraceError):
+    """The call did not come back."""
+
+
+class Sandbox:
+    """Starts its process on first use, and another after each crash."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._child: _Child | None = None
+        self._subjects: dict[int, bytes] = {}
+        self._closed = False
+
+    def run(
+        self, function: Callable[[Subject, Argument], Answer], subject: Subject, argument: Argument
+    ) -> Answer:
+        """`function(subject, argument)` in the process, which keeps its copy of the subject."""
+        if id(subject) not in self._subjects:
+            try:
+                self._subjects[id(subject)] = pickle.dumps(subject)
+            except Exception as error:
+                raise _unloadable(describe(error)) from error
+        try:
+            request = function, self._subjects[id(subject)], pickle.dumps(argument, 5)
+        except Exception as error:
+            raise Crash(f"the document cannot be sent to a worker: {describe(error)}") from error
+        if self._closed:
+            raise Unavailable("the sync has ended")
+        child = self._child = self._child or _Child(self._limits)
+        try:
+            pickle.dump(request, child.requests, 5)
+            child.requests.flush()
+            status, value = pickle.load(child.replies)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            self._child = None
+            raise Crash(self._cause(child.end())) from None
+        if status == "unloadable":
+            raise _unloadable(value)
+        if status == "failed":
+            raise Crash(value)
+        answer: Answer = value
+        return answer
+
+    def close(self) -> None:
+        self._closed = True
+        if child := self._child:
+            child.process.kill()
+            child.end()
+
+    def _cause(self, status: int) -> str:
+        if status == -signal.SIGALRM:
+            return f"no result within {self._limits.seconds} s (limits.seconds)"
+        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        hint = ", perhaps for lack of memory (limits.memory_mb)" * (
+            -status in (signal.SIGABRT, signal.SIGKILL)
+        )
+        return f"the worker process died ({how}){hint}"
+
+
+class _Child:
+    def __init__(self, limits: Limits) -> None:
+        import subprocess
+
+        (their_in, our_out), (our_in, their_out) = os.pipe(), os.pipe()
+        self.requests, self.replies = open(our_out, "wb"), open(our_in, "rb")  # noqa: SIM115
+        try:
+            self.process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-c",
+                    _PROGRAM,
+                    str(their_in),
+                    str(their_out),
+                    *map(str, sys.path),
+                ],
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # a step's prints must not spoil JSON on standard output
+                pass_fds=(their_in, their_out),
+                start_new_session=True,  # Ctrl-C is the coordinator's to handle
+            )
+        except OSError as error:
+            raise Unavailable(f"cannot start a worker process: {error.strerror}") from error
+        finally:
+            os.close(their_in)
+            os.close(their_out)
+        pickle.dump((limits.seconds, limits.memory_mb << 20, secrets()), self.requests)
+
+    def end(self) -> int:
+        with suppress(OSError):
+            self.requests.close()
+        status = self.process.wait()
+        self.replies.close()
+        return status
+
+
+def _unloadable(reason: str) -> Unavailable:
+    return Unavailable(
+        f"a worker process cannot load an isolated step ({reason}); define it at the top level "
+        "of an importable module, or give it isolated=False"
+    )

@@ -1,0 +1,102 @@
+"""The local workers: threads, each of which may hand work to a process."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from queue import LifoQueue
+
+from headrace.engine.crew import Crew, Mailbox
+from headrace.engine.job import Definition
+from headrace.engine.process.pipeline import Pipeline
+from headrace.engine.process.sandbox import Crash, Sandbox
+from headrace.engine.process.tasks import Results, Task
+from headrace.model import Unavailable
+
+_LARGEST_BATCH = 400
+_AIM_SECONDS = 0.05  # long enough to repay the hand-over, short enough to share work evenly
+
+
+class Workers:
+    """If the source and all the steps are portable, a process does a whole batch by itself.
+
+    Otherwise a thread does, and sends only the isolated steps to a process.
+    """
+
+    def __init__(self, job: Definition, pipeline: Pipeline, mailbox: Mailbox) -> None:
+        self._pipeline, self._mailbox = pipeline, mailbox
+        source, steps = job.source, job.steps
+        self._whole = (
+            source.portable
+            and not (source.rate or source.host_rate or any(step.rate for step in steps))
+            and any(step.isolated for step in steps)
+            and all(step.portable or step.isolated for step in steps)
+            and not any(branch.output.offers("admit") for branch in job.branches)
+        )
+        self._serial = source.concurrency == 1 and not source.portable
+        self._fetches = threading.Semaphore(max(source.concurrency, job.workers * source.portable))
+        self._sandboxes = [Sandbox(job.limits) for _ in range(job.workers)]
+        self._free: LifoQueue[Sandbox] = LifoQueue()
+        for sandbox in self._sandboxes:
+            self._free.put(sandbox)
+        # One batch more than can run is kept waiting, so that no worker waits for the coordinator.
+        self.size = job.workers + source.concurrency
+        self.busy = 0
+        self._crew = Crew(self.size)
+        self._least = max([step.batch or 1 for step in steps], default=1)
+        self._batch = 1
+
+    def batch_size(self, waiting: int) -> int:
+        return max(self._least, min(self._batch, waiting // self.size))
+
+    def submit(self, tasks: list[Task], then: Callable[[Results], None]) -> int:
+        """Start on some of the tasks, and return how many. Fewer results may come back."""
+        if self._serial:
+            tasks = self._pipeline.fetch(tasks)
+        self.busy += 1
+        self._crew.submit(partial(self._run, tasks), partial(self._done, then), self._mailbox)
+        return len(tasks)
+
+    def close(self) -> None:
+        self._crew.dismiss()
+        for sandbox in self._sandboxes:
+            sandbox.close()
+        self._pipeline.close()
+
+    def _done(self, then: Callable[[Results], None], timed: tuple[Results, float]) -> None:
+        results, seconds = timed
+        self.busy -= 1
+        fitting = int(len(results.results) * _AIM_SECONDS / max(seconds, 1e-6))
+        self._batch = max(1, min(fitting, self._batch * 8, _LARGEST_BATCH))
+        then(results)
+
+    def _run(self, tasks: list[Task]) -> tuple[Results, float]:
+        started = time.monotonic()
+        if self._whole and not any(task.alone for task in tasks):
+            try:
+                with self._slot() as sandbox:
+                    started = time.monotonic()
+                    results = sandbox.run(_run_whole, self._pipeline, tasks)
+                return results, time.monotonic() - started
+            except (Crash, Unavailable):  # the way below can tell which document and step it was
+                for task in tasks:
+                    task.alone = True
+        if any(task.alone for task in tasks):
+            tasks = tasks[:1]
+        with nullcontext() if self._serial else self._fetches:
+            tasks = self._pipeline.fetch(tasks)
+        results = self._pipeline.transform(tasks, self._slot)
+        return results, time.monotonic() - started
+
+    @contextmanager
+    def _slot(self) -> Iterator[Sandbox]:
+        sandbox = self._free.get()
+        try:
+            yield sandbox
+        finally:
+            self._free.put(sandbox)
+
+
+def _run_whole(pipeline: Pipeline, tasks: list[Task]) -> Results:
+    return pipeline.transform(pipeline.fetch(tasks), nullcontext)

@@ -1,0 +1,110 @@
+"""Setting up the coordinator for one piece of work, and tidying up after it."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self
+
+from headrace.engine.agenda import Agenda
+from headrace.engine.coordinator import Coordinator
+from headrace.engine.job import Definition
+from headrace.engine.preview import Preview
+from headrace.engine.report import Observer, Report, Tally
+from headrace.engine.route import Route
+from headrace.engine.verify import Comparison
+from headrace.ledger import Book
+from headrace.model import ConfigError, Context
+from headrace.model.errors import describe
+from headrace.store.file import store_path
+
+
+class Run:
+    """On leaving the block, all that was offered to the agenda is settled and counted."""
+
+    def __init__(
+        self,
+        job: Definition,
+        book: Book,
+        routes: Sequence[Route],
+        state: Path,
+        observer: Observer | None,
+        *,
+        write: bool,
+    ) -> None:
+        self._job, self._book, self._routes, self._state, self._write = (
+            job,
+            book,
+            routes,
+            state,
+            write,
+        )
+        self.report = Report(job.name, dry_run=not write, started=time.time())
+        self.tally = Tally(
+            self.report, max(book.rows(), book.state.baseline), observer or Observer()
+        )
+        self.tally.count_steps({step.name: [0, 0] for step in job.steps})
+        self._coordinator = (Coordinator if write else Preview)(
+            job, book, routes, self.tally, state
+        )
+        self.agenda = Agenda(self._coordinator, book, state if write else None)
+        self._closing = ExitStack()
+        self._closing.callback(self.agenda.close)
+        self._closing.callback(self._coordinator.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._closing:
+            if kind is None:
+                self._finish()
+
+    def open_source(self, context: Context) -> bool:
+        try:
+            self._job.source.open(context)
+        except ConfigError:
+            raise
+        except Exception as error:
+            self.tally.problem(describe(error))
+            return False
+        self._closing.callback(self._close_source)
+        return True
+
+    def prune(self) -> None:
+        """A target that turned out to be an older copy may hold records that were since deleted."""
+        for route in self._routes:
+            if (
+                self._write
+                and route.state.prune
+                and not route.down
+                and route.output.offers("records")
+            ):
+                comparison = Comparison(self._book, route)
+                if not comparison.run().problem:
+                    comparison.delete_extra(self._job.retries)
+                if comparison.drift.problem:
+                    self.tally.problem(f"output '{route.name}': {comparison.drift.problem}")
+                route.state.prune = bool(comparison.drift.problem)
+
+    def _finish(self) -> None:
+        self.agenda.next_round()
+        self.agenda.next_round(last=True)
+        for route in self._routes:
+            if reason := route.down or route.stalled:
+                self.tally.problem(f"output '{route.name}': {reason}")
+            route.stalled = None
+            if route.shared and not route.recognised:
+                self.report.notes.append(
+                    f"another ledger has written job '{self._job.name}' to '{route.name}'; if it "
+                    "is out of use, `headrace verify --repair --take-over` clears its records"
+                )
+        if self._write:
+            self._book.save_state()
+            if not self.report.problems and store_path(self._state).exists():
+                self._coordinator.pipeline.cache.collect()
+        self.tally.total()
+
+    def _close_source(self) -> None:
+        with suppress(Exception):  # all that it gave has been recorded
+            self._job.source.close()

@@ -1,0 +1,168 @@
+"""A job with its lock held and its outputs open. A sync uses it, and so can your own loop."""
+
+import time
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from headrace.engine.deliver import changes
+from headrace.engine.deliver.changes import NOTHING, Change
+from headrace.engine.job import Definition
+from headrace.engine.listing import read_listing
+from headrace.engine.planner import Planner
+from headrace.engine.process.fetching import refusal, version_text
+from headrace.engine.report import Observer, Report
+from headrace.engine.route import Route
+from headrace.engine.run import Run
+from headrace.engine.traversal import Traversal
+from headrace.engine.work import Edit, Request
+from headrace.ledger import Delivery, Entry, LedgerFile
+from headrace.model import Context, Deletion, Document, Item, Ref
+from headrace.model.errors import describe
+from headrace.model.text import escape
+
+
+class Session:
+    """Every method that writes returns once its work is durable in the outputs and the ledger."""
+
+    def __init__(
+        self, job: Definition, file: LedgerFile, state: Path, stack: ExitStack, *, write: bool
+    ) -> None:
+        self.job, self.book = job, file.book(job.name)
+        self._state, self._write = state, write
+        targets = tuple(filter(None, (branch.output.target() for branch in job.branches)))
+        self._context = Context(job.name, state, targets, dry_run=not write)
+        self.routes = [Route(job, branch, self.book, file.id) for branch in job.branches]
+        for step in job.steps:
+            step.open(self._context)
+            stack.callback(step.close)
+        for route in self.routes:
+            stack.callback(route.close)
+            route.open(self._context, write=write)
+        self._planner = Planner(job, self.routes)
+
+    @property
+    def outputs(self) -> list[str]:
+        """The outputs' names, from the first to the last."""
+        return [route.name for route in self.routes]
+
+    def fingerprints(self) -> dict[str, str]:
+        """For each output, a digest of its settings and of the steps that lead to it."""
+        return {route.name: route.fingerprint for route in self.routes}
+
+    def admits(self, ref: Ref) -> bool:
+        """Whether any branch would take a document of this type, size, URL and date."""
+        return not all(refusal(route.outlet(), ref) for route in self.routes)
+
+    def needs_fetch(self, *refs: Ref) -> list[Ref]:
+        """Those whose version, access, steps or output settings differ for some output."""
+        entries = self.book.lookup(ids := [escape(str(ref.id)) for ref in refs])
+
+        def stale(ref: Ref, entry: Entry | None) -> bool:
+            if entry is None:
+                return True
+            changes = list(self._planner.access_changes(ref, entry))
+            return any(change.items for _, change in changes) or bool(
+                self._planner.stale(ref, entry)
+            )
+
+        return [ref for ref, id in zip(refs, ids, strict=True) if stale(ref, entries.get(id))]
+
+    def ingest(self, *docs: Document) -> Report:
+        """Run the steps and feed the stale outputs. Neighbours with one id are its parts."""
+        return self._apply(list(parts) for _, parts in groupby(docs, lambda doc: doc.id))
+
+    def delete(self, *ids: str) -> Report:
+        """Remove documents, with all their parts and all that they contain."""
+        return self._apply(map(Deletion, ids))
+
+    def remove(self, *ids: str, part: str) -> Report:
+        """Remove one part of each document, until the document next changes."""
+        known = self.book.lookup(map(escape, ids))
+        return self._edit(
+            [Ref(id) for id in ids if escape(id) in known], partial(_without, escape(part))
+        )
+
+    def record(self, *refs: Ref) -> Report:
+        """Note these versions as dealt with, leaving the outputs as they are."""
+        return self._edit(refs, _noting)
+
+    def no_data(self, *refs: Ref, reason: str = "no data") -> Report:
+        """Note that these versions have nothing to index, and remove their records."""
+        return self._edit(refs, partial(_skipping, reason))
+
+    def checked(self, *ids: str, at: float | None = None) -> None:
+        """Note that documents were looked at and found unchanged."""
+        entries = self.book.lookup(map(escape, ids)).values()
+        for entry in entries:
+            entry.checked = time.time() if at is None else at
+        self.book.save(entries)
+
+    def sync(
+        self, *, full: bool = False, confirm_deletes: bool = False, observer: Observer | None = None
+    ) -> Report:
+        """Bring the outputs in step with the job's source."""
+        self._note_running(True)
+        with self._run(observer, eager=full) as run:
+            if run.open_source(self._context):
+                Traversal(run.agenda, self.book, confirm_deletes=confirm_deletes).run(full=full)
+                run.prune()
+        if self._write:
+            with self.book.transaction():
+                self.book.add_run(run.report)
+                self._note_running(False)
+        return run.report
+
+    def replay(self, observer: Observer | None = None) -> Report:
+        """Send all that a stand-in for the job's source lists, and delete nothing it leaves out."""
+        self.book.state.feed = self.book.state.listing = None  # they speak of the real source
+        self.book.save_state()
+        with self._run(observer, eager=True) as run:
+            if run.open_source(self._context):
+                listing = read_listing(run.agenda, partial(self.job.source.scan, None))
+                if listing.error:
+                    run.tally.problem(describe(listing.error))
+        return run.report
+
+    def _note_running(self, running: bool) -> None:
+        self.book.state.running = running
+        if self._write:
+            self.book.save_state()
+
+    def _apply(self, items: Iterable[Item]) -> Report:
+        with self._run() as run:
+            listing = read_listing(run.agenda, lambda: items)
+        if listing.error:
+            raise listing.error
+        return run.report
+
+    def _edit(self, refs: Iterable[Ref], edit: Edit) -> Report:
+        with self._run() as run:
+            run.agenda.request(Request(ref, escape(str(ref.id)), edit=edit) for ref in refs)
+        return run.report
+
+    def _run(self, observer: Observer | None = None, *, eager: bool = False) -> Run:
+        run = Run(self.job, self.book, self.routes, self._state, observer, write=self._write)
+        run.agenda.coordinator.eager = eager
+        return run
+
+
+def _without(part: str, route: Route, old: Delivery, ref: Ref) -> Change:
+    return Change(None) if old is NOTHING else changes.removing_part(old, part)
+
+
+def _noting(route: Route, old: Delivery, ref: Ref) -> Change:
+    if any(sent.digest is None for sent in old.records.values()):
+        return Change(old)  # a write was cut short, so only a real one can settle it
+    stamp = route.stamp(version_text(ref.version), ref.access is not None)
+    return Change(replace(old, stamp=stamp, basis=None, bound=old.bound and bool(old.records)))
+
+
+def _skipping(reason: str, route: Route, old: Delivery, ref: Ref) -> Change:
+    stamp = route.stamp(version_text(ref.version), ref.access is not None)
+    after = Delivery({}, route.state.epoch, stamp, skipped=reason)
+    return Change(after, deletes=list(old.records), cache_keys=[])

@@ -1,0 +1,95 @@
+"""After a complete listing: delete what it left out, unless that looks like an accident."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from headrace.engine.agenda import Agenda
+from headrace.engine.listing import Listing
+from headrace.engine.planner import closing, deleting, remembered
+from headrace.engine.report import Outcome
+from headrace.engine.work import Request
+from headrace.ledger import Book, Entry
+from headrace.model import Unlisted
+from headrace.model.errors import describe
+from headrace.model.text import unescape
+
+_FEW = 20
+
+
+def close_forbidden(agenda: Agenda, book: Book, unlisted: Sequence[Unlisted]) -> None:
+    """The records under a part that the source refuses to show stay, but nobody finds them."""
+    if prefixes := tuple(part.prefix for part in unlisted if part.forbidden):
+        unseen = book.unmarked(agenda.coordinator.tally.marks)
+        agenda.edit(
+            (e for e in unseen if unescape(e.id).startswith(prefixes) and not e.gone), closing
+        )
+
+
+class Sweep:
+    def __init__(self, agenda: Agenda, book: Book, listing: Listing, rows_before: int) -> None:
+        self._agenda, self._book, self._listing = agenda, book, listing
+        self._source, self._tally = agenda.coordinator.job.source, agenda.coordinator.tally
+        self._outputs = {route.name for route in agenda.coordinator.routes}
+        self._baseline = book.state.baseline or rows_before
+
+    def run(self, *, confirmed: bool) -> None:
+        """Count first. Either all the deletions go ahead, or none."""
+        if self._source.offers("exists"):
+            self._agenda.request(self._still_there())
+            self._agenda.next_round()
+        going = sum(not entry.gone for entry in self._unseen())
+        held = going and not confirmed and (not self._listing.items or self._too_many(going))
+        self._agenda.edit((e for e in self._unseen() if e.gone or not held), deleting)
+        self._tally.report.held = self._book.state.held = going if held else 0
+        self._book.state.baseline = self._baseline if held else len(self._tally.marks)
+
+    def _unseen(self) -> Iterator[Entry]:
+        prefixes = tuple(part.prefix for part in self._listing.unlisted)
+        for entry in self._book.unmarked(self._tally.marks):
+            if entry.gone and self._outputs.isdisjoint(entry.deliveries):
+                continue  # only outputs that the job no longer has still hold it
+            if not (prefixes and unescape(entry.id).startswith(prefixes)):
+                yield entry
+
+    def _still_there(self) -> Iterator[Request]:
+        for entry in self._unseen():
+            try:
+                exists = not entry.gone and self._source.exists(ref := remembered(entry))
+            except Exception as error:
+                self._tally.mark(entry.row, Outcome.FAILED, entry.id, f"exists: {describe(error)}")
+                continue
+            if exists and self._source.offers("fetch"):
+                yield Request(ref, entry.id)
+            elif exists:
+                self._tally.mark(entry.row, Outcome.UNCHANGED)
+
+    def _too_many(self, going: int) -> bool:
+        """Newcomers do not count towards the job's size: stray files must not outweigh a loss."""
+        if going <= _FEW:
+            return False
+        marks = self._tally.marks
+        seen = self._baseline - marks.count(Outcome.UNSEEN, 0, self._baseline)
+        total = going + seen + self._stayed()
+        if going * 2 <= total:
+            return False
+        going -= self._moved()
+        return going > _FEW and going * 2 > total
+
+    def _stayed(self) -> int:
+        """Those under parts that could not be listed."""
+        if not (prefixes := tuple(part.prefix for part in self._listing.unlisted)):
+            return 0
+        return sum(
+            unescape(e.id).startswith(prefixes) for e in self._book.unmarked(self._tally.marks)
+        )
+
+    def _moved(self) -> int:
+        """Pair leavers one to one with newcomers of the same content that are safely delivered."""
+        leaving = Counter(entry.content for entry in self._unseen() if not entry.gone)
+        moved = 0
+        for entry in self._book.entries(start=self._baseline):
+            arrived = self._tally.marks[entry.row] not in (Outcome.UNSEEN, Outcome.FAILED)
+            if arrived and entry.content is not None and leaving[entry.content] > 0:
+                leaving[entry.content] -= 1
+                moved += 1
+        return moved

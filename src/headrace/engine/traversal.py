@@ -1,0 +1,145 @@
+"""One sync: follow the change feed if that is enough, or else list everything and sweep."""
+
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from headrace.engine.agenda import Agenda
+from headrace.engine.listing import Listing, read_listing
+from headrace.engine.planner import deleting, remembered
+from headrace.engine.sweep import Sweep, close_forbidden
+from headrace.engine.work import Request
+from headrace.ledger import Book, Entry, Position
+from headrace.model import CursorExpired, Item
+from headrace.model.errors import describe, redact
+from headrace.model.text import escape, storable
+
+
+class Traversal:
+    def __init__(self, agenda: Agenda, book: Book, *, confirm_deletes: bool) -> None:
+        self._agenda, self._book, self._state = agenda, book, book.state
+        coordinator = agenda.coordinator
+        self._job, self._source, self._tally = (
+            coordinator.job,
+            coordinator.job.source,
+            coordinator.tally,
+        )
+        self._setup = coordinator.planner.setup
+        self._confirmed = confirm_deletes
+        self._rows_before = len(self._tally.marks)
+
+    def run(self, *, full: bool) -> None:
+        state = self._state
+        if full or (state.listing and state.listing.setup != self._setup):
+            state.listing = None
+        due = full or time.time() - (state.listed or 0) > self._job.full_every
+        if (
+            due
+            or (state.feed and state.feed.setup != self._setup)
+            or not self._source.offers("changes")
+        ):
+            state.feed = None
+        if state.feed and self._follow_feed(state.feed):
+            return
+        state.feed = None
+        if state.listing and not self._resume(state.listing):
+            return
+        self._list_everything()
+
+    def _follow_feed(self, position: Position) -> bool:
+        """False if the cursor has expired."""
+        listing = self._read(partial(self._source.changes, position.cursor), position, "cursor")
+        if isinstance(listing.error, CursorExpired):
+            return False
+        self._report(listing, "change feed")
+        marks = self._tally.marks
+        self._agenda.request(_retry(e) for e in self._book.having("failed") if not marks[e.row])
+        self._agenda.edit(filter(self._undeleted, self._book.having("gone")), deleting)
+        self._agenda.next_round(last=True)
+        if listing.unlisted:
+            self._state.feed = None  # only a listing can bring those parts back
+        return True
+
+    def _resume(self, position: Position) -> bool:
+        """Finish an interrupted listing. True if a whole one is to follow at once."""
+        listing = self._read(
+            partial(self._source.scan, position.checkpoint), position, "checkpoint"
+        )
+        expired = isinstance(listing.error, CursorExpired)
+        if expired or not (listing.error or self._agenda.coordinator.halted):
+            self._state.listing = None
+            if expired or not listing.costly:
+                return True
+            self._tally.problem(
+                "finished an interrupted listing; the next sync checks the rest and finds deletions"
+            )
+        self._report(listing, "listing")
+        self._agenda.next_round(last=True)
+        return False
+
+    def _list_everything(self) -> None:
+        started, position, state = time.time(), Position(self._setup, None), self._state
+        self._tally.begin_listing()
+
+        def scan() -> Iterable[Item]:
+            if self._source.offers("changes"):
+                position.cursor = self._source.cursor()  # first, so that nothing falls in between
+            return self._source.scan(None)
+
+        listing = self._read(scan, position, "checkpoint")
+        self._report(listing, "listing")
+        finished = not (listing.error or self._agenda.coordinator.halted)
+        blind = self._agenda.lost_children and not self._source.offers("exists")
+        if finished:
+            self._agenda.on_settled = lambda: None
+            state.listing = None
+            if blind:
+                self._tally.report.notes.append(
+                    "no sweep: a document that leads to others was not fetched"
+                )
+            else:
+                Sweep(self._agenda, self._book, listing, self._rows_before).run(
+                    confirmed=self._confirmed
+                )
+        self._agenda.next_round(last=True)
+        if finished and not (blind or listing.unlisted):
+            state.listed = started
+            if self._source.offers("changes") and not state.held and self._agenda.checkpoints.clear:
+                state.feed = Position(self._setup, position.cursor)
+
+    def _read(self, items: Callable[[], Iterable[Item]], position: Position, slot: str) -> Listing:
+        """Work through a listing or a feed, saving each checkpoint once it is safe."""
+
+        def save() -> None:
+            if checkpoint := self._agenda.checkpoints.ripe():
+                setattr(position, slot, checkpoint.value)
+                if slot == "checkpoint":
+                    self._state.listing = position
+                if not self._tally.report.dry_run:
+                    self._book.save_state()
+
+        self._agenda.checkpoints.forget()
+        self._agenda.on_settled = save
+        listing = read_listing(self._agenda, items)
+        self._agenda.next_round()
+        save()
+        close_forbidden(self._agenda, self._book, listing.unlisted)
+        return listing
+
+    def _report(self, listing: Listing, what: str) -> None:
+        if listing.error:
+            self._tally.problem(f"the {what} broke off: {describe(listing.error)}")
+        for part in listing.unlisted:
+            where = f"'{escape(part.prefix)}'" if part.prefix else "the source"
+            self._tally.problem(f"could not list {where}: {redact(storable(part.reason))}")
+
+    def _undeleted(self, entry: Entry) -> bool:
+        routes = self._agenda.coordinator.routes
+        return not self._tally.marks[entry.row] and any(r.name in entry.deliveries for r in routes)
+
+
+def _retry(entry: Entry) -> Request:
+    ref = remembered(entry)
+    if entry.failure:
+        ref.version, ref.url = entry.failure.version, entry.failure.url
+    return Request(ref, entry.id)
