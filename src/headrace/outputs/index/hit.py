@@ -10,5 +10,5 @@ class Hit(Record):
     """Higher is better. Scores compare only within one search."""
     snippet: str = ""
     """A short passage of the text, as plain text on one line."""
-    highlights: list[tuple[int, int]] = []  # noqa: RUF012 (msgspec copies it)
+    highlights: list[tuple[int, int]] = []
     """Where the query's words are: each is `snippet[start:end]`."""

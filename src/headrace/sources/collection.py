@@ -1,0 +1,68 @@
+"""The documents of a collection."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from xxhash import xxh3_128
+
+from headrace.model import Context, Document, Gone, Ref, Source, Unavailable
+from headrace.model.errors import suggest
+from headrace.model.text import escape, unescape
+from headrace.store.file import open_store
+from headrace.store.shelf import Row, Shelf, collections
+
+
+class CollectionSource(Source):
+    """With `where`, only the documents of which some part has those field values."""
+
+    portable = True
+
+    def __init__(self, name: str, where: dict[str, Any] | None = None) -> None:
+        self.name, self.where = name, where
+        self._connection: Shelf | None = None
+
+    def fingerprint(self) -> object:
+        return "collection", self.name
+
+    def open(self, context: Context) -> None:
+        self._state = context.state
+        if not self._shelf.exists():
+            hint = suggest(self.name, collections(self._shelf.database))
+            self.close()
+            raise Unavailable(f"there is no collection '{self.name}'; {hint}")
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.database.close()
+            self._connection = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_connection": None}
+
+    def scan(self, checkpoint: None) -> Iterator[Ref]:
+        for rows in self._shelf.documents(self.where):
+            yield Ref(unescape(rows[0].id), _version(rows), access=rows[0].access)
+
+    def fetch(self, ref: Ref) -> list[Document]:
+        rows = [row for row in self._shelf.rows([escape(ref.id)]) if row.body is not None]
+        if not rows:
+            raise Gone
+        parts = [self._shelf.thaw(row) for row in rows]
+        parts[0].version = _version(rows)
+        return parts
+
+    @property
+    def _shelf(self) -> Shelf:
+        self._connection = self._connection or Shelf(
+            open_store(self._state, create=False), self.name
+        )
+        return self._connection
+
+
+def _version(rows: Sequence[Row]) -> str:
+    """The ref carries the access, unless the parts differ in it."""
+    mixed = any(row.access != rows[0].access for row in rows)
+    hasher = xxh3_128()
+    for row in rows:
+        hasher.update(ascii((row.part, mixed and row.access)).encode() + (row.body or b""))
+    return hasher.hexdigest()

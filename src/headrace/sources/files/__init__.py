@@ -1,0 +1,120 @@
+"""The files below a folder."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from headrace.model import (
+    ConfigError,
+    Context,
+    Document,
+    Forbidden,
+    Gone,
+    Item,
+    Ref,
+    Source,
+    Unavailable,
+)
+from headrace.sources.files.reading import read
+from headrace.sources.files.selection import Selection, media_type
+from headrace.sources.files.walk import walk
+
+_SQLITE_COMPANIONS = ("", "-wal", "-shm", "-journal")
+
+
+class Files(Source):
+    """Regular files only: links are never followed. An id is the path below the root."""
+
+    portable = True
+
+    def __init__(
+        self,
+        path: str | Path,
+        include: Sequence[str] | str = (),
+        exclude: Sequence[str] | str = (),
+        hidden: bool = False,
+    ) -> None:
+        if path == "":
+            raise ConfigError("the path of a files source is empty; write '.' for this folder")
+        self.path = Path(path).expanduser().absolute()
+        self._selection = Selection(include, exclude, hidden)
+
+    def fingerprint(self) -> object:
+        return "files", self.path.resolve()  # globs choose documents, but change none
+
+    def open(self, context: Context) -> None:
+        root = self.path.resolve()
+        try:
+            self._device = root.stat().st_dev
+        except OSError as error:
+            raise Unavailable(f"cannot read the folder {self.path}: {error.strerror}") from error
+        self._root = os.path.join(root, "")
+        self._url = "file://" + quote(os.fsencode(self._root))
+        own = [str(context.state.resolve()), *context.targets]
+        self._selection.own = {
+            path.removeprefix(self._root) + ending for path in own for ending in _SQLITE_COMPANIONS
+        }
+
+    def scan(self, checkpoint: None) -> Iterator[Item]:
+        return walk(self._root, self._selection)
+
+    def describe(self, ref: Ref) -> Ref:
+        try:
+            status = os.lstat(self._root + ref.id)
+        except OSError:
+            return ref  # the fetch will say what is wrong
+        url = self._url_of(ref.id)
+        return Ref(ref.id, ref.version, status.st_size, media_type(ref.id), _modified(status), url)
+
+    def fetch(self, ref: Ref) -> Document:
+        try:
+            content, status, version = read(self._root, ref.id, listed=ref.version)
+        except PermissionError as error:
+            raise Forbidden("permission denied") from error
+        except (FileNotFoundError, NotADirectoryError) as error:
+            # When a share is unmounted, the folder beneath it shows instead.
+            if os.stat(self._root).st_dev != self._device:
+                raise Unavailable(f"{self.path} was unmounted during the sync") from error
+            raise Gone from error
+        return Document(
+            ref.id,
+            title=ref.id.rpartition("/")[2],
+            url=ref.url or self._url_of(ref.id),
+            type=media_type(ref.id),
+            content=content,
+            fields={"size": status.st_size, "modified": _modified(status)},
+            version=version or "",
+        )
+
+    def exists(self, ref: Ref) -> bool:
+        """A folder's listing can miss a file that is being replaced at that moment."""
+        path = self._root + ref.id
+        try:
+            is_file = stat.S_ISREG(os.lstat(path).st_mode)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        return (
+            is_file
+            and self._selection.wants(ref.id)
+            and os.path.realpath(path) == path
+            and _spelled_so(self._root, ref.id)
+        )
+
+    def _url_of(self, id: str) -> str:
+        return self._url + quote(os.fsencode(id))
+
+
+def _modified(status: os.stat_result) -> datetime | None:
+    try:
+        return datetime.fromtimestamp(status.st_mtime, UTC)
+    except (OverflowError, ValueError):  # some file systems can date a file after the year 9999
+        return None
+
+
+def _spelled_so(root: str, id: str) -> bool:
+    """Where the file system ignores case, a renamed file still answers to its old name."""
+    names = id.split("/")
+    return all(name in os.listdir(os.path.join(root, *names[:n])) for n, name in enumerate(names))

@@ -1,0 +1,80 @@
+"""What a file's name says: whether it is wanted, and its likely type."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+_OOXML = "application/vnd.openxmlformats-officedocument"
+_TYPES_PYTHON_LACKS = {
+    "docx": f"{_OOXML}.wordprocessingml.document",
+    "xlsx": f"{_OOXML}.spreadsheetml.sheet",
+    "pptx": f"{_OOXML}.presentationml.presentation",
+    "odt": "application/vnd.oasis.opendocument.text",
+    "ods": "application/vnd.oasis.opendocument.spreadsheet",
+    "odp": "application/vnd.oasis.opendocument.presentation",
+    "epub": "application/epub+zip",
+    "rtf": "application/rtf",
+    "md": "text/markdown",
+    "markdown": "text/markdown",
+    "xhtml": "application/xhtml+xml",
+    "mbox": "application/mbox",
+    "msg": "application/vnd.ms-outlook",
+    "jsonl": "application/x-ndjson",
+    "ndjson": "application/x-ndjson",
+}
+
+
+class Selection:
+    """Globs ignore case. One without a slash matches at any depth. A folder's covers all in it."""
+
+    def __init__(
+        self, include: Sequence[str] | str, exclude: Sequence[str] | str, hidden: bool
+    ) -> None:
+        self._include = _matcher(include)
+        self._exclude = _matcher(exclude)
+        self._hidden = hidden
+        self.own: set[str] = set()
+        """What Headrace itself writes."""
+
+    def enters(self, name: str, id: str) -> bool:
+        """Whether anything in a folder can be wanted."""
+        if (name[0] == "." and not self._hidden) or id in self.own:
+            return False
+        return not (self._exclude and self._exclude.match(id))
+
+    def takes(self, name: str, id: str) -> bool:
+        """Whether a file in a folder that was entered is wanted."""
+        return self.enters(name, id) and (not self._include or self._include.match(id))
+
+    def wants(self, id: str) -> bool:
+        *folders, name = id.split("/")
+        return self.takes(name, id) and all(
+            self.enters(folder, "/".join(folders[:depth]))
+            for depth, folder in enumerate(folders, 1)
+        )
+
+
+def _matcher(globs: Sequence[str] | str) -> Any:
+    if not globs:
+        return None
+    from wcmatch import glob
+
+    patterns = []
+    for given in [globs] if isinstance(globs, str) else globs:
+        pattern = given.removesuffix("/")
+        pattern = pattern.removeprefix("./").lstrip("/") if "/" in pattern else f"**/{pattern}"
+        pattern = pattern.removesuffix("/**")
+        patterns += [pattern, f"{pattern}/**"]
+    return glob.compile(patterns, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.IGNORECASE)
+
+
+def media_type(name: str) -> str:
+    return _type_of(name.rpartition(".")[2])
+
+
+@lru_cache(1024)
+def _type_of(extension: str) -> str:
+    from mimetypes import types_map
+
+    extension = extension.lower()
+    return _TYPES_PYTHON_LACKS.get(extension) or types_map.get(f".{extension}", "")

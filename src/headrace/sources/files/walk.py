@@ -1,0 +1,58 @@
+"""Listing a tree without following links."""
+
+import os
+import time
+from collections.abc import Iterator
+
+from headrace.model import Ref, Unlisted
+from headrace.sources.files.reading import version_of
+from headrace.sources.files.selection import Selection
+
+
+def walk(root: str, selection: Selection) -> Iterator[Ref | Unlisted]:
+    folders = [("", os.stat(root))]
+    while folders:
+        prefix, expected = folders.pop()
+        try:
+            yield from _list(root, prefix, expected, selection, folders)
+        except OSError as error:
+            yield _unlisted(prefix, error)
+
+
+def _list(
+    root: str,
+    prefix: str,
+    expected: os.stat_result,
+    selection: Selection,
+    folders: list[tuple[str, os.stat_result]],
+) -> Iterator[Ref | Unlisted]:
+    # Through a descriptor, each stat looks up one name instead of a whole path.
+    descriptor = os.open(root + prefix, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        if not os.path.samestat(
+            os.fstat(descriptor), expected
+        ):  # perhaps by a link out of the root
+            raise OSError("it was replaced during the listing")
+        now, takes = time.time_ns(), selection.takes
+        with os.scandir(descriptor) as entries:
+            for entry in entries:
+                name = entry.name
+                id = prefix + name
+                try:
+                    if entry.is_file(follow_symlinks=False):
+                        if takes(name, id):
+                            status = entry.stat(follow_symlinks=False)
+                            yield Ref(id, version_of(status, now), status.st_size)
+                    elif entry.is_dir(follow_symlinks=False) and selection.enters(name, id):
+                        folders.append((id + "/", entry.stat(follow_symlinks=False)))
+                except FileNotFoundError:
+                    continue
+                except OSError as error:
+                    yield _unlisted(id, error)
+    finally:
+        os.close(descriptor)
+
+
+def _unlisted(prefix: str, error: OSError) -> Unlisted:
+    reason = (error.strerror or str(error)).lower()
+    return Unlisted(prefix, reason, forbidden=isinstance(error, PermissionError))
