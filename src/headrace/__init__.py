@@ -1,1 +1,133 @@
-"""Headrace keeps search indexes exactly in step with the places where content lives."""
+"""Headrace keeps search indexes exactly in step with the places where content lives.
+
+import headrace as hr
+
+hr.Job("notes", source=hr.Files("notes")).sync()
+hits = hr.search("refund")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that a command or a worker loads only what it needs.
+_HOMES = {
+    "config.collection": "Collection",
+    "config.job": "Branch Job",
+    "config.project": "Ledger Project",
+    "config.search": "search",
+    "engine.job": "Limits Retries",
+    "engine.report": "Observer Report",
+    "model": (
+        "Checkpoint ConfigError Context CursorExpired Deletion Document Forbidden Gone "
+        "HeadraceError Output Record Ref Retry Skip Source Step Stream Unavailable Unlisted step"
+    ),
+    "outputs.index": "Hit Index",
+    "outputs.sqlite": "SQLite",
+    "sources.files": "Files",
+    "steps.chunk": "Chunk",
+    "steps.embed": "Embed",
+    "steps.extract": "Extract",
+    "steps.fields": "Fields",
+    "steps.filter": "Filter",
+    "steps.rows": "Rows",
+    "steps.store": "Mode Store",
+}
+_MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
+
+if TYPE_CHECKING:
+    from headrace.config.collection import Collection
+    from headrace.config.job import Branch, Job
+    from headrace.config.project import Ledger, Project
+    from headrace.config.search import search
+    from headrace.engine.job import Limits, Retries
+    from headrace.engine.report import Observer, Report
+    from headrace.model import (
+        Checkpoint,
+        ConfigError,
+        Context,
+        CursorExpired,
+        Deletion,
+        Document,
+        Forbidden,
+        Gone,
+        HeadraceError,
+        Output,
+        Record,
+        Ref,
+        Retry,
+        Skip,
+        Source,
+        Step,
+        Stream,
+        Unavailable,
+        Unlisted,
+        step,
+    )
+    from headrace.outputs.index import Hit, Index
+    from headrace.outputs.sqlite import SQLite
+    from headrace.sources.files import Files
+    from headrace.steps.chunk import Chunk
+    from headrace.steps.embed import Embed
+    from headrace.steps.extract import Extract
+    from headrace.steps.fields import Fields
+    from headrace.steps.filter import Filter
+    from headrace.steps.rows import Rows
+    from headrace.steps.store import Mode, Store
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'headrace' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"headrace.{_MODULES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
+__all__ = [
+    "Branch",
+    "Checkpoint",
+    "Chunk",
+    "Collection",
+    "ConfigError",
+    "Context",
+    "CursorExpired",
+    "Deletion",
+    "Document",
+    "Embed",
+    "Extract",
+    "Fields",
+    "Files",
+    "Filter",
+    "Forbidden",
+    "Gone",
+    "HeadraceError",
+    "Hit",
+    "Index",
+    "Job",
+    "Ledger",
+    "Limits",
+    "Mode",
+    "Observer",
+    "Output",
+    "Project",
+    "Record",
+    "Ref",
+    "Report",
+    "Retries",
+    "Retry",
+    "Rows",
+    "SQLite",
+    "Skip",
+    "Source",
+    "Step",
+    "Store",
+    "Stream",
+    "Unavailable",
+    "Unlisted",
+    "search",
+    "step",
+]

@@ -1,0 +1,1 @@
+"""From names and TOML to jobs, and the library's ways of running them."""

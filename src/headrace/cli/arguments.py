@@ -1,0 +1,161 @@
+"""The commands and their options. Each names the function that carries it out."""
+
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from typing import Any
+
+from headrace import __version__
+
+
+def parser() -> ArgumentParser:
+    root = ArgumentParser(
+        prog="headrace",
+        description="Keep search indexes exactly in step with your content.",
+        allow_abbrev=False,
+    )
+    root.add_argument("--version", action="version", version=f"headrace {__version__}")
+    _common(root)
+    root.set_defaults(config=None, state=None, json=False)
+    commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    add = _command(commands, "sync", "sync:sync", "bring outputs in step")
+    add("targets", nargs="*", metavar="JOB|FOLDER", help="by default, every job")
+    add("--dry-run", action="store_true", help="say what would be fetched and deleted")
+    add("--confirm-deletes", action="store_true", help="carry out deletions that would be held")
+    add("--full", action="store_true", help="list everything, and try every failed document again")
+    add("--workers", type=_positive, metavar="N", help="by default, one for each core")
+
+    add = _command(commands, "search", "search:search", "search the embedded index")
+    add("query", nargs="+", metavar="QUERY", help='words, "a phrase", -excluded')
+    add("--limit", type=_positive, default=10, metavar="N", help="documents to show (10)")
+    add("--parts", type=_positive, metavar="N", help="parts to show of each (3; with --json, 1)")
+    add("--as", dest="user", metavar="USER", help="find only what this person may read")
+    add("--job", help="search one job's records")
+    _where(add)
+    add(
+        "--mode",
+        choices=["text", "vector", "hybrid"],
+        help="by default hybrid, if there are vectors",
+    )
+
+    add = _command(
+        commands, "status", "accounts:status", "show jobs, runs, failures and held deletions"
+    )
+    add("--runs", type=_positive, default=3, metavar="N", help="runs to show of each job (3)")
+
+    add = _command(commands, "explain", "accounts:explain", "tell what happened to one document")
+    add("id", metavar="ID", help="its id, or the path of a file")
+    add("--job", help="look in one job")
+
+    add = _command(
+        commands, "verify", "upkeep:verify", "read outputs back and compare them with the ledger"
+    )
+    add("targets", nargs="*", metavar="JOB", help="by default, every job")
+    add("--repair", action="store_true", help="mend what differs")
+    add(
+        "--take-over",
+        action="store_true",
+        help="with --repair: also clear what another ledger left",
+    )
+
+    add = _command(
+        commands, "reset", "upkeep:reset", "send everything to an output again on the next sync"
+    )
+    add("output", metavar="OUTPUT")
+    add("--job", help="for one job only")
+
+    add = _command(commands, "forget", "upkeep:forget", "drop a job or an output from the ledger")
+    add("name", nargs="?", metavar="NAME", help="a job, or else an output")
+    add("--job", help="drop the output NAME from this job only")
+    add("--all", action="store_true", help="drop every job")
+    add("--purge", action="store_true", help="also delete its records from the outputs")
+
+    _collection_commands(commands)
+
+    add = _command(
+        commands, "replay", "sync:replay", "feed a collection through the rest of its job"
+    )
+    add("collection", metavar="COLLECTION")
+    _where(add)
+    add("--from-step", metavar="STEP", help="begin with this step, not the one after the store")
+
+    add = _command(commands, "init", "setup:init", "write a starter configuration")
+    add("folder", nargs="?", default=".", metavar="FOLDER", help="the folder to index (this one)")
+
+    add = _command(
+        commands, "check", "setup:check", "validate the configuration and try its connections"
+    )
+    add("targets", nargs="*", metavar="JOB", help="by default, every job")
+    return root
+
+
+def _collection_commands(commands: Any) -> None:
+    summary = "list, show, export and delete stored documents"
+    group = commands.add_parser("collection", help=summary, description=summary)
+    _common(group)
+    actions = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    add = _command(actions, "list", "collection:list_", "list the collections, or the ids in one")
+    add("name", nargs="?", metavar="COLLECTION")
+    _where(add)
+
+    add = _command(actions, "show", "collection:show", "show one stored document")
+    add("name", metavar="COLLECTION")
+    add("id", metavar="ID")
+    add("--content", action="store_true", help="write its raw content instead")
+
+    add = _command(actions, "export", "collection:export", "write stored documents as JSON Lines")
+    add("name", metavar="COLLECTION")
+    _where(add)
+
+    add = _command(actions, "delete", "collection:delete", "delete stored documents")
+    add("name", metavar="COLLECTION")
+    add("ids", nargs="*", metavar="ID")
+    _where(add)
+    add("--all", action="store_true", help="delete the whole collection")
+
+
+def _command(commands: Any, name: str, run: str, summary: str) -> Any:
+    command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    command.set_defaults(run=run)
+    _common(command)
+    return command.add_argument
+
+
+def _common(command: ArgumentParser) -> None:
+    """Allowed before or after the command's name."""
+    add = command.add_argument_group("common options", argument_default=SUPPRESS).add_argument
+    add("--config", metavar="FILE", help="by default, headrace.toml in this folder or above")
+    add("--state", metavar="DIR", help="where the ledger and the embedded index are kept")
+    add("--json", action="store_true", default=SUPPRESS, help="print JSON Lines")
+
+
+def _where(add: Any) -> None:
+    add(
+        "--where",
+        action="append",
+        type=_condition,
+        default=[],
+        metavar="FIELD=VALUE",
+        help="only documents with this field value; may be repeated",
+    )
+
+
+def _condition(text: str) -> tuple[str, str]:
+    field, equals, value = text.partition("=")
+    if not (field.strip() and equals):
+        raise ArgumentTypeError("write it as FIELD=VALUE")
+    return field.strip(), value
+
+
+def conditions(pairs: list[tuple[str, str]]) -> dict[str, list[str]]:
+    """Several values for one field mean any of them."""
+    where: dict[str, list[str]] = {}
+    for field, value in pairs:
+        where.setdefault(field, []).append(value)
+    return where
+
+
+def _positive(text: str) -> int:
+    if not (text.isdecimal() and int(text) > 0):
+        raise ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+    return int(text)

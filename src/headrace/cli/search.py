@@ -1,0 +1,62 @@
+"""`search`."""
+
+from argparse import Namespace
+from itertools import groupby
+from pathlib import Path
+
+from headrace.cli.arguments import conditions
+from headrace.cli.terminal import Terminal
+from headrace.config import search as library
+from headrace.config.state import state_folder
+from headrace.model import ConfigError
+from headrace.outputs.index import Hit
+
+_KEYS = ("job", "id", "part", "url", "title", "score", "snippet", "highlights", "fields")
+
+
+def search(args: Namespace, terminal: Terminal) -> bool:
+    config = Path(args.config).expanduser().absolute() if args.config else None
+    if config and not config.is_file():
+        raise ConfigError(f"there is no configuration at {config}")
+    state = state_folder(args.state, config)
+    hits = library.search(
+        " ".join(args.query),
+        state=state,
+        limit=args.limit,
+        job=args.job,
+        where=conditions(args.where),
+        user=args.user,
+        mode=args.mode,
+        per_document=args.parts or (1 if terminal.json else 3),
+    )
+    several_jobs = len({hit.job for hit in hits}) > 1
+    for (job, id), group in groupby(hits, lambda hit: (hit.job, hit.id)):
+        parts = list(group)
+        place = f"{job}: {id}" if several_jobs else id
+        title = "" if parts[0].title in id else f"  {parts[0].title}"
+        terminal.line(terminal.styled(place, "bold"), title)
+        for hit in parts:
+            terminal.data({key: getattr(hit, key) for key in _KEYS})
+            if hit.snippet:
+                terminal.line(
+                    "    ", terminal.styled(_position(hit), "dim"), *_marked(hit, terminal)
+                )
+    if not hits:
+        terminal.note(
+            "No hits." if state.exists() else "Nothing is indexed yet; try `headrace sync FOLDER`."
+        )
+    return True
+
+
+def _position(hit: Hit) -> str:
+    page = hit.fields.get("page")
+    where = f"page {page}" if page else hit.fields.get("heading") or hit.part
+    return f"[{where}] " if where else ""
+
+
+def _marked(hit: Hit, terminal: Terminal) -> list[str]:
+    pieces, done = [], 0
+    for start, end in hit.highlights:
+        pieces += [hit.snippet[done:start], terminal.styled(hit.snippet[start:end], "match")]
+        done = end
+    return [*pieces, hit.snippet[done:]]

@@ -1,0 +1,67 @@
+"""`init` and `check`."""
+
+import os
+import re
+from argparse import Namespace
+from pathlib import Path
+
+from msgspec import json
+
+from headrace.cli.terminal import Terminal
+from headrace.config import check as library
+from headrace.config.project import Project
+from headrace.config.state import CONFIG_NAME
+from headrace.model import ConfigError
+from headrace.model.text import storable
+
+_STARTER = """\
+# Paths are relative to this file. ${{NAME}} comes from the environment.
+
+[outputs.search]
+type = "index"
+
+# [outputs.table]
+# type = "sqlite"
+# path = "out.db"
+
+[jobs.{name}]
+source = {{ type = "files", path = {path}, exclude = ["headrace.toml"] }}
+steps = ["extract"]
+outputs = ["search"]
+"""
+
+
+def init(args: Namespace, terminal: Terminal) -> bool:
+    config, folder = Path(args.config or CONFIG_NAME).absolute(), Path(args.folder).absolute()
+    if not folder.is_dir():
+        raise ConfigError(f"there is no folder {args.folder}")
+    path = args.folder if os.path.isabs(args.folder) else os.path.relpath(folder, config.parent)
+    if storable(path) != path:
+        raise ConfigError(
+            "TOML cannot spell that folder's name; `headrace sync FOLDER` can sync it"
+        )
+    name = re.sub(r"[^A-Za-z0-9_-]+", "-", folder.resolve().name).strip("-") or "documents"
+    try:
+        with config.open("x", encoding="utf-8") as file:
+            file.write(_STARTER.format(name=name, path=json.encode(path).decode()))
+    except FileExistsError:
+        raise ConfigError(f"{config} exists already; edit it, or remove it first") from None
+    terminal.data({"config": str(config), "job": name})
+    terminal.line(f"Wrote {config}. Next: headrace sync")
+    return True
+
+
+def check(args: Namespace, terminal: Terminal) -> bool:
+    project, sound = Project(args.config, args.state), True
+    jobs = project.jobs(args.targets)
+    for name in project.file.outputs if project.file and not args.targets else ():
+        assert project.file
+        project.file.output(name)  # even one that no job uses
+    if not jobs:
+        raise ConfigError("there are no jobs to check; `headrace init` writes one")
+    for job in jobs:
+        for finding in library.check(job, project.state):
+            terminal.data(finding)
+            terminal.line(f"{finding.job}: {finding.subject}: {finding.problem or 'ok'}")
+            sound &= not finding.problem
+    return sound

@@ -1,0 +1,85 @@
+"""`sync` and `replay`."""
+
+import time
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+
+from headrace.cli.arguments import conditions
+from headrace.cli.progress import Watcher
+from headrace.cli.terminal import Terminal, counted, grouped_lines
+from headrace.config.project import Project
+from headrace.engine.report import Report
+from headrace.model import ConfigError, Unavailable
+from headrace.model.errors import describe
+
+_COUNTS = ("added", "updated", "deleted", "unchanged", "skipped", "failed", "held")
+
+
+def sync(args: Namespace, terminal: Terminal) -> bool:
+    project = Project(args.config, args.state)
+    if not (jobs := project.jobs(args.targets)):
+        raise ConfigError("nothing to sync; try `headrace sync FOLDER`, or `headrace init`")
+    in_step = True
+    for job in jobs:
+        job.workers = args.workers or job.workers
+        run = partial(
+            job.sync,
+            project.state,
+            dry_run=args.dry_run,
+            full=args.full,
+            confirm_deletes=args.confirm_deletes,
+        )
+        in_step &= _watch(job.name, run, terminal)
+    return in_step
+
+
+def replay(args: Namespace, terminal: Terminal) -> bool:
+    project, in_step = Project(args.config, args.state), True
+    for job in project.storers(args.collection):
+        run = partial(
+            job.replay,
+            args.collection,
+            project.state,
+            where=conditions(args.where),
+            from_step=args.from_step,
+        )
+        in_step &= _watch(job.name, run, terminal)
+    return in_step
+
+
+def summary(report: Report) -> str:
+    counts = [f"{number:,} {name}" for name in _COUNTS if (number := getattr(report, name))]
+    return f"{', '.join(counts) or 'no documents'} in {report.seconds:.2f} s"
+
+
+def _watch(job: str, run: Callable[..., Report], terminal: Terminal) -> bool:
+    try:
+        with closing(Watcher(job, terminal)) as watcher:
+            report = run(observer=watcher)
+    except (Unavailable, OSError) as error:  # the other jobs may still be able to run
+        if isinstance(error, BrokenPipeError):
+            raise
+        report = Report(job, problems=[describe(error)], started=time.time())
+    terminal.data(report.to_dict())
+    if not terminal.json:
+        terminal.note(f"{job}{' (dry run)' * report.dry_run}: {summary(report)}")
+        for line in (
+            *grouped_lines("skipped", report.skips),
+            *grouped_lines("failed", report.failures),
+        ):
+            terminal.note(line)
+    for line in (*report.problems, *report.notes):
+        terminal.note(f"  {line}")
+    if report.held:
+        moves = " (a real run lets moved documents through)" * report.dry_run
+        terminal.note(f"  {held_advice(report.held)}{moves}")
+    return report.ok
+
+
+def held_advice(held: int) -> str:
+    return (
+        f"{counted(held, 'deletion')} held, since the source lost so much at once; "
+        "if that is right, sync with --confirm-deletes"
+    )

@@ -1,0 +1,46 @@
+"""Trying a job's connections, without changing anything."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+
+from headrace.engine.job import Definition
+from headrace.model import Context, Output, Source, Unavailable, Unlisted
+from headrace.model.errors import describe
+
+
+class Finding(Struct):
+    job: str
+    subject: str
+    problem: str | None = None
+
+
+def check(job: Definition, state: Path) -> Iterator[Finding]:
+    context = Context(job.name, state, dry_run=True)
+    trials: dict[str, Callable[[], None]] = {"source": partial(_try_source, job.source, context)}
+    for branch in job.branches:
+        trials[f"output {branch.name}"] = partial(_try_output, branch.output, context)
+    for subject, trial in trials.items():
+        try:
+            trial()
+            yield Finding(job.name, subject)
+        except Exception as error:
+            yield Finding(job.name, subject, describe(error))
+
+
+def _try_source(source: Source, context: Context) -> None:
+    source.open(context)
+    with closing(source):
+        first = next(iter(source.scan(None)), None)
+        if isinstance(first, Unlisted):
+            raise Unavailable(f"could not list '{first.prefix}': {first.reason}")
+
+
+def _try_output(output: Output, context: Context) -> None:
+    output.open(context)
+    with closing(output):
+        if output.offers("identity"):
+            output.identity()

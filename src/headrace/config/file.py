@@ -1,0 +1,146 @@
+"""Reading `headrace.toml`."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from headrace.config.job import Branch, Job
+from headrace.config.plugins import make_output, make_source, make_step
+from headrace.config.settings import at, check_keys, expanded, typed
+from headrace.engine.job import Limits, Retries
+from headrace.engine.process.keys import KeyTemplate
+from headrace.model import ConfigError, Output, Step
+from headrace.model.errors import suggest
+from headrace.model.fingerprint import fingerprint
+
+_OPTIONS: dict[str, Any] = {"access": str | list[str], "workers": int, "full_every": float}
+
+
+class ConfigFile:
+    """A job is built only when it is asked for, so one job's missing secret stops no other."""
+
+    def __init__(self, path: Path) -> None:
+        import tomllib
+
+        self.path, self._folder = path, path.parent
+        try:
+            document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise ConfigError(f"cannot read {path}: {error.strerror}") from error
+        except UnicodeDecodeError:
+            raise ConfigError(f"{path} is not UTF-8; save it with that encoding") from None
+        except tomllib.TOMLDecodeError as error:
+            hint = "; write paths with / or in 'single quotes'" * bool(
+                re.search(r"\\|hex", str(error))
+            )
+            raise ConfigError(f"{path} is not valid TOML: {error}{hint}") from None
+        with self._here():
+            check_keys(document, ("outputs", "jobs"))
+            self._outputs, self._jobs = _tables(document, "outputs"), _tables(document, "jobs")
+        indexes = [name for name, table in self._outputs.items() if table == {"type": "index"}]
+        self.default_output = indexes[0] if indexes else "index"
+        if not indexes:
+            self._outputs.setdefault("index", {"type": "index"})
+
+    @property
+    def jobs(self) -> list[str]:
+        return list(self._jobs)
+
+    @property
+    def outputs(self) -> list[str]:
+        return list(self._outputs)
+
+    def output(self, name: str) -> Output:
+        with self._here():
+            return self._output(name)
+
+    def job(self, name: str) -> Job:
+        with self._here():
+            table = self._jobs[name]
+            with at(f"jobs.{name}"):
+                check_keys(table, ("source", "steps", "outputs", "retries", "limits", *_OPTIONS))
+                if "source" not in table:
+                    raise ConfigError(
+                        'it needs a source, such as { type = "files", path = "docs" }'
+                    )
+                made: dict[str, Step] = {}
+                steps = self._steps(table.get("steps", ["extract"]), made)
+                with at("outputs"):
+                    specs = _list(table.get("outputs", [self.default_output]))
+                    wanted = [self._branch(n, spec, made) for n, spec in enumerate(specs)]
+                with at("source"):
+                    source = make_source(table["source"], self._folder)
+                options = self._options(table)
+            branches = [Branch(self._output(to), own, self._key(to)) for to, own in wanted]
+            with at(f"jobs.{name}"):
+                return Job(name, source, steps, branches, **options)
+
+    def _output(self, name: str) -> Output:
+        settings = {key: value for key, value in self._outputs[name].items() if key != "key"}
+        if settings.get("type") == "collection":
+            settings.setdefault("collection", name)
+        with at(f"outputs.{name}"):
+            return make_output(settings, self._folder).named(name)
+
+    def _key(self, name: str) -> str | None:
+        with at(f"outputs.{name}.key"):
+            key: str | None = typed(self._outputs[name].get("key"), str | None)
+            if key is not None:
+                KeyTemplate(key)
+        return key
+
+    def _branch(self, position: int, spec: Any, made: dict[str, Step]) -> tuple[str, list[Step]]:
+        with at(f"[{position}]"):
+            table = spec if isinstance(spec, dict) else {"to": spec}
+            if "type" in table or not isinstance(table.get("to"), str):
+                raise ConfigError(
+                    'expected the NAME of an [outputs.NAME], or { to = "NAME", steps = [...] }'
+                )
+            check_keys(table, ("to", "steps"))
+            if table["to"] not in self._outputs:
+                raise ConfigError(
+                    f"there is no output '{table['to']}'; {suggest(table['to'], self._outputs)}"
+                )
+            return table["to"], self._steps(table.get("steps", []), made)
+
+    def _steps(self, specs: Any, made: dict[str, Step]) -> list[Step]:
+        """Equal settings give one object, so that equal beginnings of branches run once."""
+        steps = []
+        with at("steps"):
+            for position, spec in enumerate(_list(specs)):
+                settings = fingerprint({"type": spec} if isinstance(spec, str) else spec)
+                with at(f"[{position}]"):
+                    if settings not in made:
+                        made[settings] = make_step(spec, self._folder)
+                steps.append(made[settings])
+        return steps
+
+    def _options(self, table: Mapping[str, Any]) -> dict[str, Any]:
+        options = {}
+        for name, kind in (_OPTIONS | {"retries": Retries, "limits": Limits}).items():
+            if name in table:
+                with at(name):
+                    if isinstance(table[name], dict) and hasattr(kind, "__struct_fields__"):
+                        check_keys(table[name], kind.__struct_fields__)
+                    options[name] = typed(expanded(table[name], name), kind)
+        return options
+
+    @contextmanager
+    def _here(self) -> Iterator[None]:
+        try:
+            yield
+        except ConfigError as error:
+            raise ConfigError(f"{self.path}: {error}") from error.__cause__
+
+
+def _tables(document: Mapping[str, Any], section: str) -> dict[str, dict[str, Any]]:
+    tables = document.get(section, {})
+    if not (isinstance(tables, dict) and all(isinstance(table, dict) for table in tables.values())):
+        raise ConfigError(f"each of the {section} needs a name: write [{section}.NAME]")
+    return tables
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,147 @@
+"""`Job`, as programs and configurations write it."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from msgspec.structs import replace
+
+from headrace.config.collection import Collection
+from headrace.config.plugins import Spec, make_output, make_source, make_step
+from headrace.config.search import index_note
+from headrace.config.state import Place, state_folder
+from headrace.engine import job as engine
+from headrace.engine.job import Definition, Limits, Retries
+from headrace.engine.ledger import Ledger
+from headrace.engine.report import Observer, Report
+from headrace.engine.verify import Drift
+from headrace.model import Access, ConfigError, Output, Source, Step
+from headrace.model.functions import FunctionStep
+from headrace.steps.store import Store
+
+StepLike: TypeAlias = Step | Callable[..., Any] | Spec
+OutputLike: TypeAlias = Output | Collection | Spec
+
+
+def Branch(to: OutputLike, steps: Sequence[StepLike] = (), key: str | None = None) -> engine.Branch:
+    """An output with steps of its own, or with a template for its keys such as `{url}`."""
+    return engine.Branch(_output(to), [_step(step) for step in steps], key)
+
+
+class Job(Definition):
+    """One source, shared steps, and outputs. By default, extracted text into the index."""
+
+    folder: Path | None = None
+    """Set for a job that is a folder and no more. The ledger then remembers it."""
+
+    def __init__(
+        self,
+        name: str,
+        source: Source | Collection | Spec | None = None,
+        steps: Sequence[StepLike] = ("extract",),
+        outputs: Sequence[OutputLike | engine.Branch] = ("index",),
+        *,
+        access: Access | None = None,
+        retries: Retries | None = None,
+        limits: Limits | None = None,
+        workers: int | None = None,
+        full_every: float = 24 * 3600,
+    ) -> None:
+        shared = [_step(step) for step in steps]
+        branches = [o if isinstance(o, engine.Branch) else Branch(o) for o in outputs]
+        branches = [replace(branch, steps=[*shared, *branch.steps]) for branch in branches]
+        super().__init__(
+            name,
+            _source(source),
+            branches + _stores([shared, *(b.steps for b in branches)]),
+            access=access,
+            retries=retries,
+            limits=limits,
+            workers=workers,
+            full_every=full_every,
+        )
+
+    def sync(
+        self,
+        state: Place = None,
+        *,
+        dry_run: bool = False,
+        full: bool = False,
+        confirm_deletes: bool = False,
+        observer: Observer | None = None,
+    ) -> Report:
+        """Bring the outputs in step. Trouble with documents and connections is in the report."""
+        with Ledger(state_folder(state)).open(self, dry_run=dry_run) as session:
+            session.book.state.index = index_note(self)
+            session.book.state.folder = os.fsencode(self.folder) if self.folder else None
+            return session.sync(full=full, confirm_deletes=confirm_deletes, observer=observer)
+
+    def verify(
+        self, state: Place = None, *, repair: bool = False, take_over: bool = False
+    ) -> list[Drift]:
+        """Compare the outputs with the ledger. The counts are from before any repair."""
+        ledger = Ledger(state_folder(state))
+        drifts = ledger.verify(self, repair=repair, take_over=take_over)
+        if repair and not all(drift.ok for drift in drifts):
+            self.sync(state)
+            for drift, now in zip(drifts, ledger.verify(self), strict=True):
+                drift.repaired = now.ok and not drift.ok and not drift.problem
+        return drifts
+
+    def replay(
+        self,
+        collection: str,
+        state: Place = None,
+        *,
+        where: Mapping[str, Any] | None = None,
+        from_step: str | None = None,
+        observer: Observer | None = None,
+    ) -> Report:
+        """Feed a collection through what follows it in this job, without the source."""
+        from headrace.config.replay import replaying
+
+        with Ledger(state_folder(state)).open(
+            replaying(self, collection, where, from_step)
+        ) as session:
+            session.book.state.index = index_note(self)
+            return session.replay(observer)
+
+
+def _step(step: StepLike) -> Step:
+    if isinstance(step, Step):
+        return step
+    if isinstance(step, type):
+        raise ConfigError(f"a step is an object, not a class: write {step.__name__}()")
+    return FunctionStep(step) if callable(step) else make_step(step)
+
+
+def _source(source: Source | Collection | Spec | None) -> Source:
+    if isinstance(source, Collection):
+        source = {"type": "collection", "name": source.name}
+    return (
+        Source()
+        if source is None
+        else source
+        if isinstance(source, Source)
+        else make_source(source)
+    )
+
+
+def _output(output: OutputLike) -> Output:
+    if isinstance(output, Collection):
+        output = {"type": "collection", "collection": output.name, "keep": output.keep}
+    return output if isinstance(output, Output) else make_output(output)
+
+
+def _stores(chains: Sequence[Sequence[Step]]) -> list[engine.Branch]:
+    """A `store` step is shorthand for a branch to a collection."""
+    branches = {}
+    for chain in chains:
+        for end, step in enumerate(chain, 1):
+            if isinstance(step, Store):
+                output = make_output(
+                    {"type": "collection", "collection": step.collection, "keep": step.keep}
+                )
+                branches[tuple(map(id, chain[:end]))] = engine.Branch(output, chain[:end])
+    return list(branches.values())

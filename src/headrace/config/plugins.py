@@ -1,0 +1,87 @@
+"""Making a plug-in from a type and its settings."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from headrace.config.registry import Kind, find
+from headrace.config.settings import arguments, at, typed
+from headrace.model import ConfigError, Output, Source, Step
+from headrace.model.errors import describe
+from headrace.model.fingerprint import public
+from headrace.model.functions import FunctionStep
+
+P = TypeVar("P", Source, Step, Output)
+Spec = str | Mapping[str, Any]
+"""A type, or a table of a type and its settings."""
+
+_PACE = {"concurrency": int, "rate": float, "host_rate": float}
+
+
+def make_source(spec: Spec, folder: Path | None = None) -> Source:
+    """Any source takes the settings that pace it."""
+    found, settings = _split("source", spec, folder)
+    pace = {name: settings.pop(name) for name in _PACE if name in settings}
+    source = _construct(Source, found, settings, folder)
+    for name, value in pace.items():
+        with at(name):
+            setattr(source, name, number := typed(value, _PACE[name]))
+            if number <= 0:
+                raise ConfigError("it must be more than 0")
+    return source
+
+
+def make_output(spec: Spec, folder: Path | None = None) -> Output:
+    return _construct(Output, *_split("output", spec, folder), folder)
+
+
+def make_step(spec: Spec, folder: Path | None = None) -> Step:
+    """A step that has a name can be imported by a worker, so it is isolated unless it says no."""
+    found, settings = _split("step", spec, folder)
+    if inspect.isfunction(found):
+        found = FunctionStep(found)
+    if isinstance(found, FunctionStep):
+        step: Step = found.configured(**arguments(found.function, settings, folder, skip=1))
+    else:
+        step = _construct(Step, found, settings, folder)
+    if step.isolated is None and not step.portable:
+        step.isolated = True
+    return step
+
+
+def _split(kind: Kind, spec: Spec, folder: Path | None) -> tuple[Any, dict[str, Any]]:
+    settings = {"type": spec} if isinstance(spec, str) else spec
+    if not isinstance(settings, Mapping) or not isinstance(settings.get("type"), str):
+        raise ConfigError(f'a {kind} is a type in quotes, or a table with type = "..."')
+    rest = dict(settings)
+    return find(kind, rest.pop("type"), folder), rest
+
+
+def _construct(
+    base: type[P], found: Callable[..., Any], settings: dict[str, Any], folder: Path | None
+) -> P:
+    if isinstance(found, base):
+        if settings:
+            raise ConfigError(
+                f"it names an object, which takes no settings such as '{min(settings)}'"
+            )
+        return found
+    if not callable(found) or (isinstance(found, type) and not issubclass(found, base)):
+        raise ConfigError(f"its type must be a subclass of headrace.{base.__name__}")
+    if isinstance(found, type):
+        receiver = found.__init__ if found.__init__ is not object.__init__ else lambda self: None  # type: ignore[misc]
+        given = arguments(receiver, settings, folder, skip=1)
+    else:
+        given = arguments(found, settings, folder)
+    try:
+        plugin = found(**given)
+    except ConfigError:
+        raise
+    except Exception as error:
+        raise ConfigError(describe(error)) from error
+    if not isinstance(plugin, base):
+        raise ConfigError(f"its type must give a headrace.{base.__name__}")
+    if isinstance(found, type):
+        plugin.note_settings(public(given))
+    return plugin

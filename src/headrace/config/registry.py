@@ -1,0 +1,69 @@
+"""Finding a plug-in by its type: a registered name, or `module:attribute`."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from headrace.model import ConfigError
+from headrace.model.errors import describe, suggest
+
+Kind: TypeAlias = Literal["source", "step", "output"]
+
+# The same as this package's entry points, which would take 25 ms to read at every start.
+BUILT_IN: dict[Kind, dict[str, str]] = {
+    "source": {
+        "collection": "headrace.sources.collection:CollectionSource",
+        "files": "headrace.sources.files:Files",
+    },
+    "step": {
+        "chunk": "headrace.steps.chunk:Chunk",
+        "embed": "headrace.steps.embed:Embed",
+        "extract": "headrace.steps.extract:Extract",
+        "fields": "headrace.steps.fields:Fields",
+        "filter": "headrace.steps.filter:Filter",
+        "mode": "headrace.steps.store:Mode",
+        "rows": "headrace.steps.rows:Rows",
+        "store": "headrace.steps.store:Store",
+    },
+    "output": {
+        "collection": "headrace.outputs.collection:CollectionOutput",
+        "index": "headrace.outputs.index:Index",
+        "sqlite": "headrace.outputs.sqlite:SQLite",
+    },
+}
+
+
+def find(kind: Kind, name: str, folder: Path | None) -> Any:
+    """A module beside the configuration is found too, though never instead of an installed one."""
+    if ":" not in name:
+        return _load(BUILT_IN[kind].get(name) or _registered(kind, name))
+    if folder and str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    return _load(name)
+
+
+def _registered(kind: Kind, name: str) -> str:
+    from importlib.metadata import entry_points
+
+    known = {point.name: point.value for point in entry_points(group=f"headrace.{kind}s")}
+    if name not in known:
+        raise ConfigError(
+            f"there is no {kind} '{name}'; {suggest(name, [*known, *BUILT_IN[kind]])}"
+        )
+    return known[name]
+
+
+def _load(target: str) -> Any:
+    module, _, attribute = target.partition(":")
+    try:
+        found: Any = import_module(module)
+    except Exception as error:
+        raise ConfigError(f"cannot import '{module}': {describe(error)}") from error
+    for name in attribute.split("."):
+        if not hasattr(found, name):
+            where = getattr(found, "__file__", None) or module
+            hint = suggest(name, [n for n in dir(found) if not n.startswith("_")])
+            raise ConfigError(f"{where} has no '{name}'; {hint}")
+        found = getattr(found, name)
+    return found

@@ -1,0 +1,87 @@
+"""Searching the embedded index of a state folder."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import json
+
+from headrace.config.state import Place, state_folder
+from headrace.engine.job import Definition
+from headrace.engine.ledger import Ledger
+from headrace.ledger import IndexNote
+from headrace.model import PUBLIC, ConfigError
+from headrace.model.errors import suggest
+from headrace.outputs import index
+from headrace.outputs.index import DEFAULT_FOLDER, Hit, Index
+
+if TYPE_CHECKING:
+    from headrace.steps.embed import Embed
+
+
+def search(
+    query: str,
+    *,
+    state: Place = None,
+    limit: int = 10,
+    job: str | None = None,
+    where: Mapping[str, object] | None = None,
+    user: str | None = None,
+    mode: Literal["text", "vector", "hybrid"] | None = None,
+    vector: Sequence[float] | None = None,
+    per_document: int | None = None,
+) -> list[Hit]:
+    """The best records, whole. Without `user`, the state folder's owner sees everything.
+
+    If the jobs searched embed their text, so is the query, and the search is hybrid.
+    """
+    folder = state_folder(state)
+    with Ledger(folder).books() as books:
+        notes = {book.name: book.state.index for book in books if book.state.index}
+    if job is not None and job not in notes:
+        raise ConfigError(
+            f"no job '{job}' has written to the embedded index; {suggest(job, notes)}"
+        )
+    searched = [note for name, note in notes.items() if job in (None, name)]
+    paths = {note.path for note in searched} or {None}
+    if len(paths) > 1:
+        raise ConfigError(
+            f"the jobs write to different indexes; name one of {', '.join(notes)} with --job"
+        )
+    if vector is None and mode != "text" and query.strip():
+        recipes = {json.encode(note.embedder, order="sorted") for note in searched if note.embedder}
+        if len(recipes) == 1:
+            vector = _embedder(recipes.pop()).embed_query(query)
+        elif mode and recipes:
+            raise ConfigError("the jobs embed with different models; name one job with --job")
+    path = paths.pop()
+    return index.search(
+        Path(os.fsdecode(path)) if path else folder / DEFAULT_FOLDER,
+        query,
+        limit=limit,
+        job=job,
+        where=where,
+        tokens=None if user is None else [PUBLIC, user],
+        vector=vector,
+        mode=mode,
+        per_document=per_document,
+    )
+
+
+def index_note(job: Definition) -> IndexNote | None:
+    """What `search` will need to know of a job, so that it needs no configuration."""
+    for branch in job.branches:
+        if isinstance(branch.output, Index):
+            recipes = [step.recipe() for step in branch.steps if hasattr(step, "recipe")]
+            path = branch.output.path
+            return IndexNote(os.fsencode(path) if path else None, recipes[-1] if recipes else None)
+    return None
+
+
+@lru_cache(4)
+def _embedder(recipe: bytes) -> "Embed":
+    from headrace.steps.embed import Embed
+
+    return Embed(**json.decode(recipe))
