@@ -15,7 +15,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "config.collection": "Collection",
     "config.job": "Branch Job",
-    "config.project": "Ledger Project",
+    "config.ledger": "Ledger",
+    "config.project": "Project",
     "config.search": "search",
     "engine.job": "Limits Retries",
     "engine.report": "Observer Report",
@@ -39,7 +40,8 @@ _MODULES = {name: module for module, names in _HOMES.items() for name in names.s
 if TYPE_CHECKING:
     from headrace.config.collection import Collection
     from headrace.config.job import Branch, Job
-    from headrace.config.project import Ledger, Project
+    from headrace.config.ledger import Ledger
+    from headrace.config.project import Project
     from headrace.config.search import search
     from headrace.engine.job import Limits, Retries
     from headrace.engine.report import Observer, Report

@@ -7,10 +7,11 @@ from pathlib import Path
 from msgspec import to_builtins
 
 from headrace.cli.sync import held_advice, summary
-from headrace.cli.terminal import Terminal, counted, grouped_lines, when
+from headrace.cli.terminal import Terminal, counted, grouped_lines, typable, when
 from headrace.config.project import Project
 from headrace.engine.accounts import JobStatus, Story
-from headrace.model import Tokens
+from headrace.model import ConfigError, Tokens
+from headrace.model.errors import suggest
 
 _RECORDS_SHOWN = 10
 
@@ -18,13 +19,13 @@ _RECORDS_SHOWN = 10
 def status(args: Namespace, terminal: Terminal) -> bool:
     project = Project(args.config, args.state)
     jobs, orphans = project.ledger.status(args.runs), project.orphans()
-    known = {job.job for job in jobs}
-    for name in project.file.jobs if project.file else ():
-        if name not in known:
-            jobs.append(JobStatus(name))
+    synced, folders = {job.job for job in jobs}, project.folders()
+    jobs += [JobStatus(name) for name in project.configured if name not in synced]
     for job in jobs:
-        terminal.data(to_builtins(job) | {"orphans": orphans.get(job.job, []), "ok": job.ok})
-        _show_job(job, orphans.get(job.job, []), terminal)
+        folder, orphaned = folders.get(job.job), orphans.get(job.job, [])
+        more = {"folder": folder and str(folder), "orphans": orphaned, "ok": job.ok}
+        terminal.data(to_builtins(job) | more)
+        _show_job(job, folder, orphaned, terminal)
     if not jobs:
         terminal.note("No jobs yet; try `headrace sync FOLDER`, or `headrace init`.")
     terminal.line(terminal.styled(f"State is in {project.state}", "dim"))
@@ -33,11 +34,15 @@ def status(args: Namespace, terminal: Terminal) -> bool:
 
 def explain(args: Namespace, terminal: Terminal) -> bool:
     project = Project(args.config, args.state)
+    known = {*project.ledger.jobs(), *project.configured}
+    if args.job is not None and args.job not in known:
+        raise ConfigError(f"there is no job '{args.job}'; {suggest(args.job, known)}")
     stories = project.ledger.lookup(args.id, job=args.job)
     if not stories and "\0" not in args.id:
         for job, id in project.ids_of(Path(args.id)):
             stories += project.ledger.lookup(id, job=job) if args.job in (None, job) else []
     for story in stories:
+        story.outputs.sort(key=lambda output: output.output)  # not by which answered first
         terminal.data(story)
         _show_story(story, terminal)
     if not stories:
@@ -47,11 +52,13 @@ def explain(args: Namespace, terminal: Terminal) -> bool:
     return bool(stories) and all(story.state in ("indexed", "skipped") for story in stories)
 
 
-def _show_job(job: JobStatus, orphans: list[str], terminal: Terminal) -> None:
+def _show_job(job: JobStatus, folder: Path | None, orphans: list[str], terminal: Terminal) -> None:
     counts = f"{counted(job.documents, 'document')}, {job.skipped:,} skipped, {job.failed:,} failed"
     terminal.line(
         terminal.styled(job.job, "bold"), f": {counts}" if job.outputs else ": never synced"
     )
+    if folder:
+        terminal.line(f"  folder: {folder}")
     if job.outputs:
         terminal.line(
             f"  outputs: {', '.join(job.outputs)}; last complete listing: {when(job.listed)}"
@@ -61,9 +68,11 @@ def _show_job(job: JobStatus, orphans: list[str], terminal: Terminal) -> None:
     if job.held:
         terminal.line(f"  {held_advice(job.held)}")
     if orphans:
-        which = job.job if orphans == job.outputs else f"{orphans[0]} --job {job.job}"
+        which = typable(job.job)
+        if orphans != job.outputs:
+            which = f"{typable(orphans[0])} --job {which}"
         terminal.line(
-            f"  orphans: nothing keeps its records in {', '.join(orphans)} in step any more; "
+            f"  orphans: no configured job keeps its records in {', '.join(orphans)} in step; "
             f"`headrace forget {which} --purge` deletes them"
         )
     if job.unfinished:

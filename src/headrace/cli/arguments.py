@@ -1,13 +1,44 @@
 """The commands and their options. Each names the function that carries it out."""
 
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
-from typing import Any
+import re
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
 from headrace import __version__
+from headrace.model import ConfigError
+from headrace.model.errors import suggest
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line that suggests the right spelling, in place of the whole usage."""
+        if wrong := re.search(r"invalid choice: '(.*)' \(choose from (.*)\)", message):
+            choices = wrong[2].replace("'", "").split(", ")
+            message = f"there is no '{wrong[1]}'; {suggest(wrong[1], choices)}"
+        raise ConfigError(f"{message} (see `{self.prog} --help`)")
+
+
+def parse(argv: Sequence[str]) -> Namespace:
+    """Names and words may come before, between and after the options."""
+    words = list(argv) or ["--help"]
+    if "search" in words:  # argparse takes `-draft` for an option, but not ` -draft`
+        start = words.index("search")
+        words[start:] = [f" {w}" if re.match(r"-(?!-|h$)", w) else w for w in words[start:]]
+    args, rest = parser().parse_known_args(words)
+    lists = [getattr(args, name) for name in ("targets", "query", "ids") if name in args]
+    for word in rest:
+        if word.startswith("-"):
+            options = re.findall(r"--[a-z-]+", args.parser.format_usage())
+            args.parser.error(f"unknown option {word}; {suggest(word.split('=')[0], options)}")
+        if not lists:
+            args.parser.error(f"'{word}' is one word too many")
+        lists[0].append(word)
+    return args
 
 
 def parser() -> ArgumentParser:
-    root = ArgumentParser(
+    root = _Parser(
         prog="headrace",
         description="Keep search indexes exactly in step with your content.",
         allow_abbrev=False,
@@ -64,7 +95,7 @@ def parser() -> ArgumentParser:
     add("--job", help="for one job only")
 
     add = _command(commands, "forget", "upkeep:forget", "drop a job or an output from the ledger")
-    add("name", nargs="?", metavar="NAME", help="a job, or else an output")
+    add("name", nargs="?", metavar="NAME", help="a job, or else an output, or else a folder")
     add("--job", help="drop the output NAME from this job only")
     add("--all", action="store_true", help="drop every job")
     add("--purge", action="store_true", help="also delete its records from the outputs")
@@ -116,7 +147,7 @@ def _collection_commands(commands: Any) -> None:
 
 def _command(commands: Any, name: str, run: str, summary: str) -> Any:
     command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-    command.set_defaults(run=run)
+    command.set_defaults(run=run, parser=command)
     _common(command)
     return command.add_argument
 

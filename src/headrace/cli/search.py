@@ -2,23 +2,18 @@
 
 from argparse import Namespace
 from itertools import groupby
-from pathlib import Path
 
 from headrace.cli.arguments import conditions
 from headrace.cli.terminal import Terminal
 from headrace.config import search as library
-from headrace.config.state import state_folder
-from headrace.model import ConfigError
+from headrace.config.state import find_config, state_folder
 from headrace.outputs.index import Hit
 
 _KEYS = ("job", "id", "part", "url", "title", "score", "snippet", "highlights", "fields")
 
 
 def search(args: Namespace, terminal: Terminal) -> bool:
-    config = Path(args.config).expanduser().absolute() if args.config else None
-    if config and not config.is_file():
-        raise ConfigError(f"there is no configuration at {config}")
-    state = state_folder(args.state, config)
+    state = state_folder(args.state, find_config(args.config))
     hits = library.search(
         " ".join(args.query),
         state=state,
@@ -41,10 +36,12 @@ def search(args: Namespace, terminal: Terminal) -> bool:
                 terminal.line(
                     "    ", terminal.styled(_position(hit), "dim"), *_marked(hit, terminal)
                 )
-    if not hits:
-        terminal.note(
-            "No hits." if state.exists() else "Nothing is indexed yet; try `headrace sync FOLDER`."
-        )
+    if not state.exists():
+        terminal.note("Nothing is indexed yet; try `headrace sync FOLDER`.")
+    elif not hits and args.user is not None:
+        terminal.note(f"No hits for {args.user}. Records are closed unless their job gives access.")
+    elif not hits:
+        terminal.note("No hits.")
     return True
 
 

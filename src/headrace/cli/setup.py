@@ -5,12 +5,12 @@ import re
 from argparse import Namespace
 from pathlib import Path
 
-from msgspec import json
+from msgspec import json, to_builtins
 
 from headrace.cli.terminal import Terminal
 from headrace.config import check as library
 from headrace.config.project import Project
-from headrace.config.state import CONFIG_NAME
+from headrace.config.state import CONFIG_NAME, absolute
 from headrace.model import ConfigError
 from headrace.model.text import storable
 
@@ -25,14 +25,15 @@ type = "index"
 # path = "out.db"
 
 [jobs.{name}]
-source = {{ type = "files", path = {path}, exclude = ["headrace.toml"] }}
+source = {{ type = "files", path = {path}{exclude} }}
 steps = ["extract"]
 outputs = ["search"]
+# access = "public"  # without it, a search with --as finds nothing
 """
 
 
 def init(args: Namespace, terminal: Terminal) -> bool:
-    config, folder = Path(args.config or CONFIG_NAME).absolute(), Path(args.folder).absolute()
+    config, folder = absolute(args.config or CONFIG_NAME), Path(args.folder).absolute()
     if not folder.is_dir():
         raise ConfigError(f"there is no folder {args.folder}")
     path = args.folder if os.path.isabs(args.folder) else os.path.relpath(folder, config.parent)
@@ -41,9 +42,11 @@ def init(args: Namespace, terminal: Terminal) -> bool:
             "TOML cannot spell that folder's name; `headrace sync FOLDER` can sync it"
         )
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", folder.resolve().name).strip("-") or "documents"
+    inside = config.resolve().is_relative_to(folder.resolve())
+    exclude = f", exclude = [{_quoted(config.name)}]" if inside else ""
     try:
         with config.open("x", encoding="utf-8") as file:
-            file.write(_STARTER.format(name=name, path=json.encode(path).decode()))
+            file.write(_STARTER.format(name=name, path=_quoted(path), exclude=exclude))
     except FileExistsError:
         raise ConfigError(f"{config} exists already; edit it, or remove it first") from None
     terminal.data({"config": str(config), "job": name})
@@ -54,14 +57,18 @@ def init(args: Namespace, terminal: Terminal) -> bool:
 def check(args: Namespace, terminal: Terminal) -> bool:
     project, sound = Project(args.config, args.state), True
     jobs = project.jobs(args.targets)
-    for name in project.file.outputs if project.file and not args.targets else ():
-        assert project.file
-        project.file.output(name)  # even one that no job uses
+    if project.file and not args.targets:
+        for name in project.file.outputs:
+            project.file.output(name)  # even one that no job uses
     if not jobs:
         raise ConfigError("there are no jobs to check; `headrace init` writes one")
     for job in jobs:
         for finding in library.check(job, project.state):
-            terminal.data(finding)
+            terminal.data(to_builtins(finding) | {"ok": not finding.problem})
             terminal.line(f"{finding.job}: {finding.subject}: {finding.problem or 'ok'}")
             sound &= not finding.problem
     return sound
+
+
+def _quoted(text: str) -> str:
+    return json.encode(text.replace("${", "$${")).decode()

@@ -1,14 +1,16 @@
 """`sync` and `replay`."""
 
+import os
 import time
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 from headrace.cli.arguments import conditions
 from headrace.cli.progress import Watcher
-from headrace.cli.terminal import Terminal, counted, grouped_lines
+from headrace.cli.terminal import Terminal, counted, grouped_lines, typable
 from headrace.config.project import Project
 from headrace.engine.report import Report
 from headrace.model import ConfigError, Unavailable
@@ -32,6 +34,8 @@ def sync(args: Namespace, terminal: Terminal) -> bool:
             confirm_deletes=args.confirm_deletes,
         )
         in_step &= _watch(job.name, run, terminal)
+        if job.folder and (advice := _folder_advice(job.name, job.folder, args.targets)):
+            terminal.note(f"  {advice}")
     return in_step
 
 
@@ -51,7 +55,16 @@ def replay(args: Namespace, terminal: Terminal) -> bool:
 
 def summary(report: Report) -> str:
     counts = [f"{number:,} {name}" for name in _COUNTS if (number := getattr(report, name))]
-    return f"{', '.join(counts) or 'no documents'} in {report.seconds:.2f} s"
+    nothing = "nothing done" if report.problems else "no documents"
+    return f"{', '.join(counts) or nothing} in {report.seconds:.2f} s"
+
+
+def _folder_advice(job: str, folder: Path, targets: list[str]) -> str | None:
+    if not os.path.exists(folder):
+        return f"if it is gone for good, run `headrace forget {typable(job)} --purge`"
+    if job in targets and os.path.isdir(job) and not folder.samefile(job):
+        return f"that is the job of {folder}; for the folder here, write {typable(f'./{job}')}"
+    return None
 
 
 def _watch(job: str, run: Callable[..., Report], terminal: Terminal) -> bool:

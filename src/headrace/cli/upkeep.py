@@ -12,7 +12,7 @@ def verify(args: Namespace, terminal: Terminal) -> bool:
     if args.take_over and not args.repair:
         raise ConfigError("--take-over goes with --repair")
     project, in_step = Project(args.config, args.state), True
-    if not (jobs := project.jobs(args.targets)):
+    if not (jobs := project.jobs(args.targets, new_folders=False)):
         raise ConfigError("nothing to verify; try `headrace sync FOLDER` first")
     for job in jobs:
         for drift in job.verify(project.state, repair=args.repair, take_over=args.take_over):

@@ -36,7 +36,7 @@ def _try_source(source: Source, context: Context) -> None:
     with closing(source):
         first = next(iter(source.scan(None)), None)
         if isinstance(first, Unlisted):
-            raise Unavailable(f"could not list '{first.prefix}': {first.reason}")
+            raise Unavailable(f"could not list {first.prefix or 'it'}: {first.reason}")
 
 
 def _try_output(output: Output, context: Context) -> None:

@@ -1,13 +1,15 @@
 """Reading `headrace.toml`."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 from headrace.config.job import Branch, Job
 from headrace.config.plugins import make_output, make_source, make_step
+from headrace.config.registry import EXAMPLES
 from headrace.config.settings import at, check_keys, expanded, typed
 from headrace.engine.job import Limits, Retries
 from headrace.engine.process.keys import KeyTemplate
@@ -15,7 +17,13 @@ from headrace.model import ConfigError, Output, Step
 from headrace.model.errors import suggest
 from headrace.model.fingerprint import fingerprint
 
-_OPTIONS: dict[str, Any] = {"access": str | list[str], "workers": int, "full_every": float}
+_OPTIONS: dict[str, Any] = {
+    "access": str | list[str],
+    "workers": int,
+    "full_every": float,
+    "retries": Retries,
+    "limits": Limits,
+}
 
 
 class ConfigFile:
@@ -39,7 +47,7 @@ class ConfigFile:
         with self._here():
             check_keys(document, ("outputs", "jobs"))
             self._outputs, self._jobs = _tables(document, "outputs"), _tables(document, "jobs")
-        indexes = [name for name, table in self._outputs.items() if table == {"type": "index"}]
+        indexes = [name for name, table in self._outputs.items() if table.get("type") == "index"]
         self.default_output = indexes[0] if indexes else "index"
         if not indexes:
             self._outputs.setdefault("index", {"type": "index"})
@@ -52,6 +60,15 @@ class ConfigFile:
     def outputs(self) -> list[str]:
         return list(self._outputs)
 
+    def folder(self, job: str) -> Path | None:
+        """What the job's `files` source reads, found without building the job."""
+        source = self._jobs[job].get("source")
+        if isinstance(source, dict) and source.get("type") == "files":
+            with suppress(ConfigError):  # building the job will say what is wrong
+                path = typed(expanded(source.get("path"), "path"), Path, self._folder)
+                return Path(os.path.realpath(path))
+        return None
+
     def output(self, name: str) -> Output:
         with self._here():
             return self._output(name)
@@ -60,11 +77,9 @@ class ConfigFile:
         with self._here():
             table = self._jobs[name]
             with at(f"jobs.{name}"):
-                check_keys(table, ("source", "steps", "outputs", "retries", "limits", *_OPTIONS))
+                check_keys(table, ("source", "steps", "outputs", *_OPTIONS))
                 if "source" not in table:
-                    raise ConfigError(
-                        'it needs a source, such as { type = "files", path = "docs" }'
-                    )
+                    raise ConfigError(f"it needs a source, such as {EXAMPLES['source']}")
                 made: dict[str, Step] = {}
                 steps = self._steps(table.get("steps", ["extract"]), made)
                 with at("outputs"):
@@ -119,12 +134,10 @@ class ConfigFile:
 
     def _options(self, table: Mapping[str, Any]) -> dict[str, Any]:
         options = {}
-        for name, kind in (_OPTIONS | {"retries": Retries, "limits": Limits}).items():
+        for name, kind in _OPTIONS.items():
             if name in table:
                 with at(name):
-                    if isinstance(table[name], dict) and hasattr(kind, "__struct_fields__"):
-                        check_keys(table[name], kind.__struct_fields__)
-                    options[name] = typed(expanded(table[name], name), kind)
+                    options[name] = _option(expanded(table[name], name), kind)
         return options
 
     @contextmanager
@@ -140,6 +153,19 @@ def _tables(document: Mapping[str, Any], section: str) -> dict[str, dict[str, An
     if not (isinstance(tables, dict) and all(isinstance(table, dict) for table in tables.values())):
         raise ConfigError(f"each of the {section} needs a name: write [{section}.NAME]")
     return tables
+
+
+def _option(value: Any, kind: Any) -> Any:
+    if kind in (Retries, Limits) and isinstance(value, dict):
+        kinds = get_type_hints(kind)
+        check_keys(value, kinds)
+        for key, item in value.items():
+            with at(key):
+                _option(item, kinds[key])
+    option = typed(value, kind)
+    if isinstance(option, int | float) and not option >= 0:
+        raise ConfigError(f"it cannot be {option}")
+    return option
 
 
 def _list(value: Any) -> list[Any]:

@@ -1,32 +1,33 @@
 """`Job`, as programs and configurations write it."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
 from headrace.config.collection import Collection
+from headrace.config.ledger import Ledger
 from headrace.config.plugins import Spec, make_output, make_source, make_step
 from headrace.config.search import index_note
-from headrace.config.state import Place, state_folder
+from headrace.config.state import Place
 from headrace.engine import job as engine
 from headrace.engine.job import Definition, Limits, Retries
-from headrace.engine.ledger import Ledger
 from headrace.engine.report import Observer, Report
 from headrace.engine.verify import Drift
 from headrace.model import Access, ConfigError, Output, Source, Step
 from headrace.model.functions import FunctionStep
 from headrace.steps.store import Store
 
+T = TypeVar("T")
 StepLike: TypeAlias = Step | Callable[..., Any] | Spec
 OutputLike: TypeAlias = Output | Collection | Spec
 
 
 def Branch(to: OutputLike, steps: Sequence[StepLike] = (), key: str | None = None) -> engine.Branch:
     """An output with steps of its own, or with a template for its keys such as `{url}`."""
-    return engine.Branch(_output(to), [_step(step) for step in steps], key)
+    return engine.Branch(_output(to), _steps(steps), key)
 
 
 class Job(Definition):
@@ -48,8 +49,10 @@ class Job(Definition):
         workers: int | None = None,
         full_every: float = 24 * 3600,
     ) -> None:
-        shared = [_step(step) for step in steps]
-        branches = [o if isinstance(o, engine.Branch) else Branch(o) for o in outputs]
+        shared = _steps(steps)
+        branches = [
+            o if isinstance(o, engine.Branch) else Branch(o) for o in _listed("outputs", outputs)
+        ]
         branches = [replace(branch, steps=[*shared, *branch.steps]) for branch in branches]
         super().__init__(
             name,
@@ -72,8 +75,7 @@ class Job(Definition):
         observer: Observer | None = None,
     ) -> Report:
         """Bring the outputs in step. Trouble with documents and connections is in the report."""
-        with Ledger(state_folder(state)).open(self, dry_run=dry_run) as session:
-            session.book.state.index = index_note(self)
+        with Ledger(state).open(self, dry_run=dry_run) as session:
             session.book.state.folder = os.fsencode(self.folder) if self.folder else None
             return session.sync(full=full, confirm_deletes=confirm_deletes, observer=observer)
 
@@ -81,7 +83,7 @@ class Job(Definition):
         self, state: Place = None, *, repair: bool = False, take_over: bool = False
     ) -> list[Drift]:
         """Compare the outputs with the ledger. The counts are from before any repair."""
-        ledger = Ledger(state_folder(state))
+        ledger = Ledger(state)
         drifts = ledger.verify(self, repair=repair, take_over=take_over)
         if repair and not all(drift.ok for drift in drifts):
             self.sync(state)
@@ -101,37 +103,47 @@ class Job(Definition):
         """Feed a collection through what follows it in this job, without the source."""
         from headrace.config.replay import replaying
 
-        with Ledger(state_folder(state)).open(
-            replaying(self, collection, where, from_step)
-        ) as session:
-            session.book.state.index = index_note(self)
+        with Ledger(state).open(replaying(self, collection, where, from_step)) as session:
+            session.book.state.index = index_note(self)  # the replay may lack its embed step
             return session.replay(observer)
+
+
+def _listed(name: str, items: Sequence[T]) -> Sequence[T]:
+    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+        raise ConfigError(f"{name} is a list: write {name}=[...]")
+    return items
+
+
+def _steps(steps: Sequence[StepLike]) -> list[Step]:
+    return [_step(step) for step in _listed("steps", steps)]
 
 
 def _step(step: StepLike) -> Step:
     if isinstance(step, Step):
         return step
-    if isinstance(step, type):
-        raise ConfigError(f"a step is an object, not a class: write {step.__name__}()")
+    _refuse_class(step)
     return FunctionStep(step) if callable(step) else make_step(step)
 
 
 def _source(source: Source | Collection | Spec | None) -> Source:
+    if source is None:  # a loop of the caller's own feeds the job
+        return Source()
+    _refuse_class(source)
     if isinstance(source, Collection):
         source = {"type": "collection", "name": source.name}
-    return (
-        Source()
-        if source is None
-        else source
-        if isinstance(source, Source)
-        else make_source(source)
-    )
+    return source if isinstance(source, Source) else make_source(source)
 
 
 def _output(output: OutputLike) -> Output:
+    _refuse_class(output)
     if isinstance(output, Collection):
         output = {"type": "collection", "collection": output.name, "keep": output.keep}
     return output if isinstance(output, Output) else make_output(output)
+
+
+def _refuse_class(plugin: object) -> None:
+    if isinstance(plugin, type):
+        raise ConfigError(f"a job takes objects, not classes: write {plugin.__name__}()")
 
 
 def _stores(chains: Sequence[Sequence[Step]]) -> list[engine.Branch]:

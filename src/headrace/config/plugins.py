@@ -1,11 +1,10 @@
 """Making a plug-in from a type and its settings."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from headrace.config.registry import Kind, find
+from headrace.config.registry import EXAMPLES, Kind, find
 from headrace.config.settings import arguments, at, typed
 from headrace.model import ConfigError, Output, Source, Step
 from headrace.model.errors import describe
@@ -23,23 +22,23 @@ def make_source(spec: Spec, folder: Path | None = None) -> Source:
     """Any source takes the settings that pace it."""
     found, settings = _split("source", spec, folder)
     pace = {name: settings.pop(name) for name in _PACE if name in settings}
-    source = _construct(Source, found, settings, folder)
+    source = _construct(Source, found, settings, folder, also=_PACE)
     for name, value in pace.items():
         with at(name):
             setattr(source, name, number := typed(value, _PACE[name]))
-            if number <= 0:
+            if not number > 0:
                 raise ConfigError("it must be more than 0")
     return source
 
 
 def make_output(spec: Spec, folder: Path | None = None) -> Output:
-    return _construct(Output, *_split("output", spec, folder), folder)
+    return _construct(Output, *_split("output", spec, folder), folder, also=["key"])
 
 
 def make_step(spec: Spec, folder: Path | None = None) -> Step:
     """A step that has a name can be imported by a worker, so it is isolated unless it says no."""
     found, settings = _split("step", spec, folder)
-    if inspect.isfunction(found):
+    if callable(found) and not isinstance(found, type | Step):
         found = FunctionStep(found)
     if isinstance(found, FunctionStep):
         step: Step = found.configured(**arguments(found.function, settings, folder, skip=1))
@@ -53,13 +52,17 @@ def make_step(spec: Spec, folder: Path | None = None) -> Step:
 def _split(kind: Kind, spec: Spec, folder: Path | None) -> tuple[Any, dict[str, Any]]:
     settings = {"type": spec} if isinstance(spec, str) else spec
     if not isinstance(settings, Mapping) or not isinstance(settings.get("type"), str):
-        raise ConfigError(f'a {kind} is a type in quotes, or a table with type = "..."')
+        raise ConfigError(f"the {kind} needs a type, as in {EXAMPLES[kind]}")
     rest = dict(settings)
     return find(kind, rest.pop("type"), folder), rest
 
 
 def _construct(
-    base: type[P], found: Callable[..., Any], settings: dict[str, Any], folder: Path | None
+    base: type[P],
+    found: Callable[..., Any],
+    settings: dict[str, Any],
+    folder: Path | None,
+    also: Iterable[str] = (),
 ) -> P:
     if isinstance(found, base):
         if settings:
@@ -71,9 +74,9 @@ def _construct(
         raise ConfigError(f"its type must be a subclass of headrace.{base.__name__}")
     if isinstance(found, type):
         receiver = found.__init__ if found.__init__ is not object.__init__ else lambda self: None  # type: ignore[misc]
-        given = arguments(receiver, settings, folder, skip=1)
+        given = arguments(receiver, settings, folder, skip=1, also=also)
     else:
-        given = arguments(found, settings, folder)
+        given = arguments(found, settings, folder, also=also)
     try:
         plugin = found(**given)
     except ConfigError:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from headrace.config.file import ConfigFile
 from headrace.config.job import Job
+from headrace.config.ledger import Ledger
 from headrace.config.plugins import make_output
-from headrace.config.state import Place, find_config, state_folder
-from headrace.engine import ledger
+from headrace.config.state import Place, absolute, find_config, state_folder
 from headrace.model import ConfigError, Output
 from headrace.model.errors import suggest
 from headrace.sources.files import Files
@@ -17,36 +17,40 @@ from headrace.sources.files import Files
 _COLLECTION = "collection:"
 
 
-class Ledger(ledger.Ledger):
-    __doc__ = ledger.Ledger.__doc__
-
-    def __init__(self, state: Place = None) -> None:
-        super().__init__(state_folder(state))
-
-
 class Project:
     """What the command line works on. `hr.Project()` finds the same configuration and state."""
 
     def __init__(self, config: Place = None, state: Place = None) -> None:
-        path = Path(config).expanduser().absolute() if config else find_config()
+        path = find_config(config)
         self.file = ConfigFile(path) if path else None
         self.state = state_folder(state, path)
         self.ledger = Ledger(self.state)
+        self.configured = self.file.jobs if self.file else []
+        """The names of the configuration's jobs."""
 
     def job(self, name: str) -> Job:
         return self.jobs([name])[0]
 
-    def jobs(self, wanted: Sequence[str] = ()) -> list[Job]:
+    def jobs(self, wanted: Sequence[str] = (), *, new_folders: bool = True) -> list[Job]:
         """Jobs by name or by folder, a name winning. Without any, all that are known."""
-        folders = self._folders()
-        configured = self.file.jobs if self.file else []
-        names = [self._name(each, folders) for each in wanted] or [*configured, *folders]
+        remembered = self._remembered()
+        names = [] if wanted else [*self.configured, *remembered]
+        for each in wanted:
+            if not (known := self._named(each, remembered)):
+                folder = self._new_folder(each, remembered, allowed=new_folders)
+                known = [self._free_name(folder, remembered)]
+                remembered[known[0]] = folder
+            names += known
         return [
             self.file.job(name)
-            if self.file and name in configured
-            else self._folder_job(name, folders[name])
+            if self.file and name in self.configured
+            else self._folder_job(name, remembered[name])
             for name in dict.fromkeys(names)
         ]
+
+    def folders(self) -> dict[str, Path]:
+        """By job, the folder that it reads."""
+        return self._configured_folders() | self._remembered()
 
     def storers(self, collection: str) -> list[Job]:
         """The jobs that store a collection."""
@@ -60,17 +64,16 @@ class Project:
 
     def ids_of(self, path: Path) -> Iterator[tuple[str, str]]:
         """Each job whose folder holds a file, with the file's id there."""
-        for job in self.jobs():
-            if isinstance(job.source, Files) and path.resolve().is_relative_to(
-                root := job.source.path.resolve()
-            ):
-                yield job.name, path.resolve().relative_to(root).as_posix()
+        path = Path(os.path.realpath(path))
+        for name, root in self.folders().items():
+            if path.is_relative_to(root):
+                yield name, path.relative_to(root).as_posix()
 
     def orphans(self) -> dict[str, list[str]]:
         """By job, the outputs that the ledger has records for but nothing here keeps in step."""
-        found = {}
+        found, kept = {}, {*self.configured, *self._remembered()}
         for name, outputs in self.ledger.jobs().items():
-            if name in self._folders() or (self.file and name in self.file.jobs):
+            if name in kept:
                 try:
                     live = {branch.name for branch in self.job(name).branches}
                 except ConfigError:
@@ -81,9 +84,14 @@ class Project:
         return found
 
     def forget(self, name: str, *, job: str | None = None, purge: bool = False) -> int:
-        """Drop a job, or else an output, from the ledger. Returns how many records it had."""
+        """Drop a job, or else an output, or else a folder's job. Returns how many records."""
         known = self.ledger.jobs()
         outputs = {output for names in known.values() for output in names}
+        if (
+            name not in {*known, *outputs}
+            and len(jobs := self._named(name, self._remembered())) == 1
+        ):
+            name = jobs[0]
         if name in known and job is None:
             return self.ledger.forget(job=name, purge=self._outputs(known[name]) if purge else None)
         if name not in outputs:
@@ -106,39 +114,51 @@ class Project:
                 )
         return found
 
-    def _folders(self) -> dict[str, Path]:
-        configured = self.file.jobs if self.file else []
+    def _configured_folders(self) -> dict[str, Path]:
+        return {
+            name: folder
+            for name in self.configured
+            if self.file and (folder := self.file.folder(name))
+        }
+
+    def _remembered(self) -> dict[str, Path]:
         with self.ledger.books() as books:
             return {
                 book.name: Path(os.fsdecode(book.state.folder))
                 for book in books
-                if book.state.folder and book.name not in configured
+                if book.state.folder and book.name not in self.configured
             }
 
-    def _name(self, wanted: str, folders: dict[str, Path]) -> str:
-        """A new folder is added to `folders`, under its own name or one that tells it apart."""
-        known = [*(self.file.jobs if self.file else []), *folders]
-        if wanted in known:
-            return wanted
-        path = Path(wanted).expanduser().resolve()
-        for name, folder in folders.items():
-            if folder == path:
-                return name
-        if not (wanted and path.is_dir()):
-            what = (
-                "a file; give its folder"
-                if wanted and path.exists()
-                else "neither a job nor a folder"
-            )
-            raise ConfigError(f"'{wanted}' is {what}" + f"; {suggest(wanted, known)}" * bool(known))
-        taken = {*known, *self.ledger.jobs()}
-        base = "".join(filter(str.isprintable, path.name)) or "folder"
-        name = next(n for n in chain([base], (f"{base}-{n}" for n in count(2))) if n not in taken)
-        folders[name] = path
-        return name
+    def _named(self, wanted: str, remembered: dict[str, Path]) -> list[str]:
+        """The job of this name, or else those that read this folder, lest it be indexed twice."""
+        if wanted in self.configured or wanted in remembered:
+            return [wanted]
+        folders = self._configured_folders() | remembered
+        return [name for name, folder in folders.items() if wanted and folder == _real(wanted)]
+
+    def _new_folder(self, wanted: str, remembered: dict[str, Path], *, allowed: bool) -> Path:
+        folder = _real(wanted)
+        if not (wanted and folder.exists()):
+            known = [*self.configured, *remembered]
+            hint = f"; {suggest(wanted, known)}" if known else ""
+            raise ConfigError(f"'{wanted}' is neither a job nor a folder{hint}")
+        if not folder.is_dir():
+            raise ConfigError(f"'{wanted}' is a file; give its folder")
+        if not allowed:
+            raise ConfigError(f"the folder '{wanted}' has never been synced")
+        return folder
+
+    def _free_name(self, folder: Path, remembered: dict[str, Path]) -> str:
+        taken = {*self.configured, *remembered, *self.ledger.jobs()}
+        base = "".join(filter(str.isprintable, folder.name)) or "folder"
+        return next(n for n in chain([base], (f"{base}-{n}" for n in count(2))) if n not in taken)
 
     def _folder_job(self, name: str, folder: Path) -> Job:
         output = self.file.output(self.file.default_output) if self.file else "index"
         job = Job(name, Files(folder), outputs=[output])
         job.folder = folder
         return job
+
+
+def _real(folder: str) -> Path:
+    return Path(os.path.realpath(absolute(folder)))

@@ -1,6 +1,8 @@
 """Finding a plug-in by its type: a registered name, or `module:attribute`."""
 
+import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -32,15 +34,41 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
         "sqlite": "headrace.outputs.sqlite:SQLite",
     },
 }
+EXAMPLES: dict[Kind, str] = {
+    "source": '{ type = "files", path = "docs" }',
+    "step": '"extract", or "my_steps:redact" for a function in my_steps.py',
+    "output": 'type = "index"',
+}
+_CHECKED_BY_HASH = b"\3"  # the flags of such a bytecode file, after its four magic bytes
 
 
 def find(kind: Kind, name: str, folder: Path | None) -> Any:
     """A module beside the configuration is found too, though never instead of an installed one."""
     if ":" not in name:
         return _load(BUILT_IN[kind].get(name) or _registered(kind, name))
-    if folder and str(folder) not in sys.path:
-        sys.path.append(str(folder))
+    if folder:
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
+        _compile_by_hash(folder.joinpath(*name.partition(":")[0].split(".")))
     return _load(name)
+
+
+def _compile_by_hash(module: Path) -> None:
+    """Python's usual bytecode misses an edit that keeps a file's size and its second.
+
+    The old code would then run under the new code's fingerprint.
+    """
+    from importlib.util import cache_from_source
+
+    source = str(module / "__init__.py") if os.path.isdir(module) else f"{module}.py"
+    with suppress(OSError, ValueError):
+        if Path(cache_from_source(source)).read_bytes()[4:5] == _CHECKED_BY_HASH:
+            return
+    import py_compile
+
+    with suppress(OSError, ValueError):  # the import will report whatever matters
+        mode = py_compile.PycInvalidationMode.CHECKED_HASH
+        py_compile.compile(source, invalidation_mode=mode, quiet=2)
 
 
 def _registered(kind: Kind, name: str) -> str:
@@ -48,9 +76,10 @@ def _registered(kind: Kind, name: str) -> str:
 
     known = {point.name: point.value for point in entry_points(group=f"headrace.{kind}s")}
     if name not in known:
-        raise ConfigError(
-            f"there is no {kind} '{name}'; {suggest(name, [*known, *BUILT_IN[kind]])}"
-        )
+        hint = suggest(name, {*known, *BUILT_IN[kind]})
+        if not hint.endswith("?"):
+            hint += f", as in {EXAMPLES[kind]}"
+        raise ConfigError(f"there is no {kind} '{name}'; {hint}")
     return known[name]
 
 
@@ -58,7 +87,7 @@ def _load(target: str) -> Any:
     module, _, attribute = target.partition(":")
     try:
         found: Any = import_module(module)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise ConfigError(f"cannot import '{module}': {describe(error)}") from error
     for name in attribute.split("."):
         if not hasattr(found, name):

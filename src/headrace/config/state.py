@@ -4,12 +4,25 @@ import os
 from pathlib import Path
 from typing import TypeAlias
 
+from headrace.model import ConfigError
+
 CONFIG_NAME = "headrace.toml"
 Place: TypeAlias = str | os.PathLike[str] | None
 
 
-def find_config() -> Path | None:
-    """In the current folder or above. One that another user owns could run their code as ours."""
+def absolute(place: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(place)).absolute()  # Path.expanduser raises on `~draft`
+
+
+def find_config(given: Place = None) -> Path | None:
+    """As given, or in the current folder or above.
+
+    One above that another user owns is passed over: it could run their code as ours.
+    """
+    if given:
+        if not (path := absolute(given)).exists():
+            raise ConfigError(f"there is no configuration at {path}")
+        return path / CONFIG_NAME if path.is_dir() else path
     here = Path.cwd()
     for folder in (here, *here.parents):
         path = folder / CONFIG_NAME
@@ -21,7 +34,7 @@ def find_config() -> Path | None:
 def state_folder(given: Place = None, config: Path | None = None) -> Path:
     """As given, or `HEADRACE_STATE`, or beside the configuration, or in the user's data folder."""
     if chosen := given or os.environ.get("HEADRACE_STATE"):
-        return Path(chosen).expanduser().absolute()
+        return absolute(chosen)
     if config := config or find_config():
         return config.parent / ".headrace"
     from platformdirs import user_data_path

@@ -39,23 +39,30 @@ class Files(Source):
     ) -> None:
         if path == "":
             raise ConfigError("the path of a files source is empty; write '.' for this folder")
-        self.path = Path(path).expanduser().absolute()
+        self.path = Path(os.path.expanduser(path)).absolute()
         self._selection = Selection(include, exclude, hidden)
 
     def fingerprint(self) -> object:
-        return "files", self.path.resolve()  # globs choose documents, but change none
+        return "files", Path(os.path.realpath(self.path))  # globs choose documents, but change none
 
     def open(self, context: Context) -> None:
-        root = self.path.resolve()
+        root, state = os.path.realpath(self.path), os.path.realpath(context.state)
+        if root == state:
+            raise ConfigError(f"{self.path} cannot be both the source and the state folder")
         try:
-            self._device = root.stat().st_dev
+            self._device: int | None = os.stat(root).st_dev
+        except PermissionError:
+            self._device = None  # the listing reports it, which closes the records
         except OSError as error:
             raise Unavailable(f"cannot read the folder {self.path}: {error.strerror}") from error
         self._root = os.path.join(root, "")
         self._url = "file://" + quote(os.fsencode(self._root))
-        own = [str(context.state.resolve()), *context.targets]
+        own = [state, *(target.removeprefix("index:") for target in context.targets)]
         self._selection.own = {
-            path.removeprefix(self._root) + ending for path in own for ending in _SQLITE_COMPANIONS
+            path.removeprefix(self._root) + ending
+            for path in own
+            if path.startswith(self._root)
+            for ending in _SQLITE_COMPANIONS
         }
 
     def scan(self, checkpoint: None) -> Iterator[Item]:

@@ -8,9 +8,12 @@ from headrace.model import Ref, Unlisted
 from headrace.sources.files.reading import version_of
 from headrace.sources.files.selection import Selection
 
+_Folders = list[tuple[str, os.stat_result | None]]
+"""Those still to list, each with what its parent's listing said of it."""
+
 
 def walk(root: str, selection: Selection) -> Iterator[Ref | Unlisted]:
-    folders = [("", os.stat(root))]
+    folders: _Folders = [("", None)]
     while folders:
         prefix, expected = folders.pop()
         try:
@@ -22,17 +25,15 @@ def walk(root: str, selection: Selection) -> Iterator[Ref | Unlisted]:
 def _list(
     root: str,
     prefix: str,
-    expected: os.stat_result,
+    expected: os.stat_result | None,
     selection: Selection,
-    folders: list[tuple[str, os.stat_result]],
+    folders: _Folders,
 ) -> Iterator[Ref | Unlisted]:
     # Through a descriptor, each stat looks up one name instead of a whole path.
     descriptor = os.open(root + prefix, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        if not os.path.samestat(
-            os.fstat(descriptor), expected
-        ):  # perhaps by a link out of the root
-            raise OSError("it was replaced during the listing")
+        if expected and not os.path.samestat(os.fstat(descriptor), expected):
+            raise OSError("it was replaced during the listing")  # perhaps by a link out of the root
         now, takes = time.time_ns(), selection.takes
         with os.scandir(descriptor) as entries:
             for entry in entries:

@@ -1,0 +1,25 @@
+"""`Ledger`, as programs open it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from headrace.config.search import index_note
+from headrace.config.state import Place, state_folder
+from headrace.engine import ledger
+from headrace.engine.job import Definition
+from headrace.engine.session import Session
+
+
+class Ledger(ledger.Ledger):
+    """What was sent where, in which version. It finds the state as the command line does."""
+
+    def __init__(self, state: Place = None) -> None:
+        super().__init__(state_folder(state))
+
+    @contextmanager
+    def open(self, job: Definition, *, dry_run: bool = False) -> Iterator[Session]:
+        """Take the job's lock and open its outputs. A dry run takes no lock and writes nothing."""
+        with super().open(job, dry_run=dry_run) as session:
+            if not dry_run:
+                session.book.state.index = index_note(job)
+            yield session
