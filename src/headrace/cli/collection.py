@@ -17,6 +17,8 @@ def list_(args: Namespace, terminal: Terminal) -> bool:
             terminal.data({"collection": args.name, "id": id})
             terminal.line(id)
         return True
+    if args.where:
+        raise ConfigError("--where needs the name of a collection")
     collections = Collection.all(Project(args.config, args.state).state)
     for collection in collections:
         documents, parts = collection.count()
@@ -33,6 +35,8 @@ def show(args: Namespace, terminal: Terminal) -> bool:
     if not (parts := _collection(args).get(args.id)):
         raise HeadraceError(f"collection '{args.name}' has no document '{args.id}'")
     if args.content:
+        if parts[0].content is None:
+            raise HeadraceError(f"'{args.id}' was stored without content, as after `extract`")
         if terminal.out.isatty():
             raise ConfigError("raw content could upset the terminal; redirect it to a file")
         with parts[0].open() as content:

@@ -7,14 +7,15 @@ from typing import IO, Any, Literal
 from headrace.config.state import Place, state_folder
 from headrace.ledger import locked
 from headrace.model import ConfigError, Document
-from headrace.model.access import tokens
 from headrace.model.errors import suggest
 from headrace.model.text import escape, unescape
 from headrace.store import frozen
+from headrace.store.blobs import Damaged
 from headrace.store.export import write_document
-from headrace.store.fields import merged
 from headrace.store.file import open_store
-from headrace.store.shelf import Row, Shelf, collections
+from headrace.store.shelf import Row, Shelf, check_name, collections
+from headrace.store.tidy import tidy
+from headrace.store.updates import check_mode, no_wider, updated, within
 
 
 class Collection:
@@ -23,6 +24,7 @@ class Collection:
     def __init__(
         self, name: str, state: Place = None, *, keep: Literal["mirror", "snapshot"] = "mirror"
     ) -> None:
+        check_name(name)
         self.name, self.keep, self._state = name, keep, state
 
     @classmethod
@@ -43,46 +45,35 @@ class Collection:
     def get(self, id: str) -> list[Document]:
         """A document's parts, or none."""
         with self._shelf() as shelf:
-            return [shelf.thaw(row) for row in shelf.rows([escape(id)]) if row.body is not None]
+            return shelf.read(shelf.holders(id))[1]
 
     def documents(self, where: Mapping[str, Any] | None = None) -> Iterator[Document]:
         """Every part of the documents that `ids` names."""
         with self._shelf() as shelf:
             for rows in shelf.documents(where):
-                yield from map(shelf.thaw, rows)
+                yield from shelf.read(rows)[1]
 
     def export(self, file: IO[str], where: Mapping[str, Any] | None = None) -> None:
         """Write each part as a line of JSON, its content in base64."""
         for doc in self.documents(where):
-            write_document(doc, file)
+            try:
+                write_document(doc, file)
+            except Damaged as error:  # large content is read only now
+                raise Damaged(f"'{doc.id}' in collection '{self.name}': {error}") from None
 
     def update(self, docs: Iterable[Document]) -> None:
         """Apply each document by its `mode`, in order. Either all take effect or none."""
         with self._writing(create=True) as shelf:
             shelf.create()
             for doc in docs:
-                id, holder = escape(str(doc.id)), shelf.holder(doc.id, doc.part)
-                if doc.mode == "delete":
-                    shelf.remove(
-                        [row for row in shelf.rows([id]) if doc.part in ("", unescape(row.part))]
-                    )
-                    continue
-                whole = (
-                    doc
-                    if doc.mode == "replace"
-                    else merged(shelf.thaw(holder) if holder else None, doc)
-                )
-                access = None if whole.access is None else tokens(whole.access)
-                shelf.put(
-                    [(Row(id, escape(doc.part), "", None, None, access), frozen.freeze(whole))]
-                )
+                _apply(shelf, doc)
 
     def delete(self, *ids: str) -> int:
         """Delete documents, and return how many there were."""
         with self._writing() as shelf:
-            rows = shelf.rows([escape(id) for id in ids])
+            rows = shelf.rows([escape(str(id)) for id in ids])
             shelf.remove(rows)
-        return len({row.id for row in rows})
+        return len({row.id for row in rows if row.body is not None})
 
     def drop(self) -> None:
         """Delete the whole collection. A job that stores it fills it again at its next sync."""
@@ -107,4 +98,23 @@ class Collection:
         ):
             with shelf.database.transaction():
                 yield shelf
-            shelf.database.shrink()
+            tidy(shelf.database)
+
+
+def _apply(shelf: Shelf, update: Document) -> None:
+    """A job's document stays that job's, so that its access and its deletion still reach it."""
+    check_mode(update.mode)
+    id = escape(str(update.id))
+    if update.mode == "delete":
+        shelf.remove([row for row in shelf.rows([id]) if within(unescape(row.part), update.part)])
+        return
+    rows = shelf.holders(update.id)
+    holders = {unescape(row.part): row for row in rows}
+    stored = [] if update.mode == "replace" else shelf.read(rows)[1]
+    changed = []
+    for doc in updated(stored, [update]):
+        row = holders.get(doc.part) or Row(id, escape(doc.part), "", None, None, None)
+        row.access = no_wider(row.access if row.job else None, doc.access)
+        if within(doc.part, update.part):
+            changed.append((row, frozen.freeze(doc)))
+    shelf.put(changed)

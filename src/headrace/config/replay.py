@@ -41,8 +41,9 @@ def replaying(
         hint = suggest(str(from_step), {step.name for b in following for step in b.steps})
         raise ConfigError(f"job '{job.name}' has no step '{from_step}'; {hint}")
     replay = copy(job)
-    replay.source = CollectionSource(collection, dict(where) if where else None)
-    replay.branches = branches
+    source = CollectionSource(collection, dict(where) if where else None)
+    source.stored_by = job.name
+    replay.source, replay.branches = source, branches
     return replay
 
 

@@ -6,7 +6,6 @@ from typing import Literal
 
 from headrace.ledger import locked
 from headrace.model import (
-    ConfigError,
     Context,
     HeadraceError,
     Output,
@@ -19,7 +18,8 @@ from headrace.model.errors import describe
 from headrace.store import frozen
 from headrace.store.file import open_store
 from headrace.store.frozen import Frozen
-from headrace.store.shelf import Row, Shelf
+from headrace.store.shelf import Row, Shelf, check_name
+from headrace.store.tidy import tidy
 
 
 class CollectionOutput(Output):
@@ -28,8 +28,7 @@ class CollectionOutput(Output):
     packer = staticmethod(frozen.freeze)
 
     def __init__(self, collection: str, keep: Literal["mirror", "snapshot"] = "mirror") -> None:
-        if not (collection and collection.isprintable()):
-            raise ConfigError(f"{collection!r} cannot name a collection; use printable characters")
+        check_name(collection)
         self.collection, self.keep = collection, keep
         self.name = f"collection:{collection}"
 
@@ -52,7 +51,7 @@ class CollectionOutput(Output):
     def close(self) -> None:
         with self._closing:
             if self._removed:
-                self._shelf.database.shrink()
+                tidy(self._shelf.database)
 
     def put(self, records: Sequence[Record]) -> Rejections:
         rows = [
@@ -62,10 +61,9 @@ class CollectionOutput(Output):
         ]
         self._shelf.put([(row, payload) for row, payload in rows if not payload.stream])
         rejected: dict[str, Exception] = {}
-        for row, payload in rows:
+        for row, payload in [(row, payload) for row, payload in rows if payload.stream]:
             try:
-                if payload.stream:
-                    self._shelf.put([(row, payload)])
+                self._shelf.put([(row, payload)])
             except Unavailable:
                 raise
             except (HeadraceError, OSError) as error:  # the source's trouble, not an outage here

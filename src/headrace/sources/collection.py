@@ -5,17 +5,19 @@ from typing import Any
 
 from xxhash import xxh3_128
 
-from headrace.model import Context, Document, Gone, Ref, Source, Unavailable
+from headrace.model import Context, Document, Gone, Ref, Retry, Source, Unavailable
 from headrace.model.errors import suggest
 from headrace.model.text import escape, unescape
 from headrace.store.file import open_store
-from headrace.store.shelf import Row, Shelf, collections
+from headrace.store.shelf import Row, Shelf, collections, share_of
 
 
 class CollectionSource(Source):
     """With `where`, only the documents of which some part has those field values."""
 
     portable = True
+    stored_by: str | None = None
+    """Only what this job stored or updated."""
 
     def __init__(self, name: str, where: dict[str, Any] | None = None) -> None:
         self.name, self.where = name, where
@@ -40,14 +42,16 @@ class CollectionSource(Source):
         return vars(self) | {"_connection": None}
 
     def scan(self, checkpoint: None) -> Iterator[Ref]:
-        for rows in self._shelf.documents(self.where):
+        for rows in self._shelf.documents(self.where, self.stored_by):
             yield Ref(unescape(rows[0].id), _version(rows), access=rows[0].access)
 
     def fetch(self, ref: Ref) -> list[Document]:
-        rows = [row for row in self._shelf.rows([escape(ref.id)]) if row.body is not None]
+        wanted = share_of(self.stored_by, self._shelf.rows([escape(ref.id)]))
+        rows, parts = self._shelf.read(wanted)
+        if rows != wanted:
+            raise Retry("it changed while it was being read", after=0)
         if not rows:
             raise Gone
-        parts = [self._shelf.thaw(row) for row in rows]
         parts[0].version = _version(rows)
         return parts
 

@@ -3,10 +3,13 @@
 from contextlib import closing
 from typing import Literal
 
+from headrace.engine.process.stage import Gathering
 from headrace.model import NOBODY, Context, Document, Step
+from headrace.model.text import escape
+from headrace.store.updates import check_mode, updated
 
 
-class Store(Step):
+class Store(Gathering):
     """Marks where a job branches off to a collection.
 
     The step itself only merges an update with the stored document, so that the whole travels on.
@@ -26,21 +29,25 @@ class Store(Step):
         self._context = context
 
     def applies(self, doc: Document) -> bool:
-        return doc.mode in ("partial", "append", "remove")
+        return doc.mode != "replace"
 
-    def __call__(self, doc: Document) -> Document:
-        from headrace.store.fields import merged
+    def gather(self, parts: list[Document]) -> list[Document]:
+        """Every stored part travels on, since outputs delete the parts that a document lacks."""
         from headrace.store.file import open_store
         from headrace.store.shelf import Shelf
 
+        if all(doc.mode in ("replace", "merged") for doc in parts):  # by an earlier store
+            return updated([], parts)
         with closing(open_store(self._context.state, create=False)) as store:
             shelf = Shelf(store, self.collection)
-            row = shelf.holder(doc.id, doc.part)
-            result = merged(shelf.thaw(row) if row else None, doc)
-        if row and row.job != self._context.job:
-            # Changes to the owner's access would never reach this job's other outputs.
-            result.access = NOBODY
-        return result
+            rows, stored = shelf.read(shelf.holders(parts[0].id))
+        foreign = {row.part for row in rows if row.job != self._context.job}
+        whole = updated(stored, parts)
+        for doc in whole:
+            if doc.mode == "merged" and escape(doc.part) in foreign:
+                # Changes to the owner's access would never reach this job's other outputs.
+                doc.access = NOBODY
+        return whole
 
 
 class Mode(Step):
@@ -50,7 +57,8 @@ class Mode(Step):
     portable = True
     reads = ()
 
-    def __init__(self, mode: Literal["partial", "append", "remove", "delete"]) -> None:
+    def __init__(self, mode: Literal["replace", "partial", "append", "remove", "delete"]) -> None:
+        check_mode(mode)
         self.mode = mode
 
     def __call__(self, doc: Document) -> Document:

@@ -52,9 +52,37 @@ def add(database: Database, blobs: Sequence[Blob]) -> None:
 
 def release(database: Database, digests: Iterable[bytes]) -> None:
     """Count one use less of each, and delete those that nothing uses."""
-    for name, uses in Counter(digests).items():
-        database.run("DELETE FROM blobs WHERE digest = ? AND uses <= ?", name, uses)
-        database.run("UPDATE blobs SET uses = uses - ? WHERE digest = ?", uses, name)
+    counted = Counter(digests)
+    if not counted or in_doubt(database):
+        return
+    for name, uses in counted.items():
+        if not (
+            database.run("DELETE FROM blobs WHERE digest = ? AND uses = ? RETURNING 1", name, uses)
+            or database.run(
+                "UPDATE blobs SET uses = uses - ?1 WHERE digest = ?2 AND uses > ?1 RETURNING 1",
+                uses,
+                name,
+            )
+        ):
+            doubt(database)
+
+
+def doubt(database: Database) -> None:
+    """Damage has spoilt the counts, so delete no blob until they have been made again."""
+    database.run("INSERT OR IGNORE INTO doubts VALUES ('uses')")
+
+
+def in_doubt(database: Database) -> bool:
+    return bool(database.value("SELECT 1 FROM doubts"))
+
+
+def recount(database: Database, uses: Counter[bytes]) -> None:
+    for name, counted in database.run("SELECT digest, uses FROM blobs"):
+        if not uses[name]:
+            database.run("DELETE FROM blobs WHERE digest = ?", name)
+        elif uses[name] != counted:
+            database.run("UPDATE blobs SET uses = ? WHERE digest = ?", uses[name], name)
+    database.run("DELETE FROM doubts")
 
 
 def read(database: Database, name: bytes) -> bytes:

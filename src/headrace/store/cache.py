@@ -1,19 +1,24 @@
 """What costly steps wrote, by a digest of what they read."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
 from msgspec import DecodeError, Struct, msgpack
 
 from headrace.database import listed
-from headrace.model import Document
+from headrace.model import Document, Stream
 from headrace.model.access import tokens
+from headrace.model.document import Mode
 from headrace.model.text import escape, unescape
 from headrace.store import frozen
-from headrace.store.blobs import Damaged
+from headrace.store.blobs import Damaged, doubt
 from headrace.store.file import open_store
+from headrace.store.tidy import tidy
 
 _SOME = "(SELECT value FROM json_each(?))"
+_PAGE = 500
+_decode_bodies = msgpack.Decoder(list[bytes]).decode
 
 
 class Overlay(Struct):
@@ -32,13 +37,15 @@ class Written(Struct):
 
 
 class _Part(Struct, array_like=True):
+    """What a body does not hold."""
+
     name: str
-    body: bytes
     access: list[str] | None
+    mode: Mode
     cleared: list[str]
 
 
-class _Stored(Struct, array_like=True):
+class _Outline(Struct, array_like=True):
     parts: list[_Part]
     skipped: str | None
 
@@ -59,13 +66,14 @@ class Cache:
 
     def get(self, keys: Sequence[str]) -> dict[str, Written]:
         found = {}
-        for key, raw in self._db.run(
-            f"SELECT key, bodies FROM cache WHERE key IN {_SOME}", listed(keys)
+        for key, bodies, raw in self._db.run(
+            f"SELECT key, bodies, outline FROM cache WHERE key IN {_SOME}", listed(keys)
         ):
             try:
-                stored = msgpack.decode(raw, type=_Stored)
-                found[key] = Written([self._thaw(part) for part in stored.parts], stored.skipped)
-            except (Damaged, DecodeError):
+                outline = msgpack.decode(raw, type=_Outline)
+                parts = zip(outline.parts, _decode_bodies(bodies), strict=True)
+                found[key] = Written([self._thaw(*part) for part in parts], outline.skipped)
+            except (Damaged, DecodeError, ValueError):
                 continue  # the step runs again, and its result mends the entry
         return found
 
@@ -74,14 +82,15 @@ class Cache:
         rows, kept, errors = [], [], {}
         for key, written in results.items():
             try:
-                bodies = [frozen.freeze(overlay.doc) for overlay in written.parts]
-                parts = list(map(_part, written.parts, bodies))
-                rows.append((key, msgpack.encode(_Stored(parts, written.skipped))))
-                kept += bodies
+                parts = [frozen.freeze(overlay.doc) for overlay in written.parts]
+                bodies = msgpack.encode([part.body for part in parts])
+                outline = _Outline(list(map(_part, written.parts)), written.skipped)
+                rows.append((key, bodies, msgpack.encode(outline)))
+                kept += parts
             except Exception as error:
                 errors[key] = error
         if rows:
-            keys = [key for key, _ in rows]
+            keys = [row[0] for row in rows]
             with self._db.transaction():
                 self._delete(keys)
                 frozen.keep(self._db, kept)
@@ -109,13 +118,13 @@ class Cache:
             "SELECT key FROM cache_loose loose WHERE job = ? "
             "AND NOT EXISTS (SELECT 1 FROM cache_uses WHERE key = loose.key)"
         )
-        if not self._db.value("SELECT 1 FROM cache_loose WHERE job = ? LIMIT 1", self._job):
-            return
-        with self._db.transaction():
-            for (key,) in self._db.stream(unused, self._job):
-                self._delete([key])
-            self._db.run("DELETE FROM cache_loose WHERE job = ?", self._job)
-        self._db.shrink()
+        if self._db.value("SELECT 1 FROM cache_loose WHERE job = ? LIMIT 1", self._job):
+            with self._db.transaction():
+                keys = (key for (key,) in self._db.stream(unused, self._job))
+                while page := list(islice(keys, _PAGE)):
+                    self._delete(page)
+                self._db.run("DELETE FROM cache_loose WHERE job = ?", self._job)
+        tidy(self._db)
 
     def _let_go(self, which: str, *parameters: object) -> None:
         uses = f"FROM cache_uses WHERE job = ? AND {which}"
@@ -125,21 +134,23 @@ class Cache:
         self._db.run(f"DELETE {uses}", self._job, *parameters)
 
     def _delete(self, keys: list[str]) -> None:
-        for (raw,) in self._db.run(
+        for (bodies,) in self._db.run(
             f"DELETE FROM cache WHERE key IN {_SOME} RETURNING bodies", listed(keys)
         ):
             try:
-                stored = msgpack.decode(raw, type=_Stored)
+                frozen.discard(self._db, _decode_bodies(bodies))
             except DecodeError:
-                continue
-            frozen.discard(self._db, [part.body for part in stored.parts])
+                doubt(self._db)
 
-    def _thaw(self, part: _Part) -> Overlay:
-        doc = frozen.thaw(self._db, part.body, part=unescape(part.name))
-        doc.access = part.access
+    def _thaw(self, part: _Part, body: bytes) -> Overlay:
+        doc = frozen.thaw(self._db, body, part=unescape(part.name))
+        if isinstance(doc.content, Stream) and not frozen.intact(self._db, body):
+            raise Damaged  # found later, it would fail the document at every sync
+        doc.access, doc.mode = part.access, part.mode
         return Overlay(doc, part.cleared)
 
 
-def _part(overlay: Overlay, stored: frozen.Frozen) -> _Part:
-    access = None if overlay.doc.access is None else list(tokens(overlay.doc.access))
-    return _Part(escape(overlay.doc.part), stored.body, access, overlay.cleared)
+def _part(overlay: Overlay) -> _Part:
+    doc = overlay.doc
+    access = None if doc.access is None else list(tokens(doc.access))
+    return _Part(escape(doc.part), access, doc.mode, overlay.cleared)

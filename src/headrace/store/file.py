@@ -7,6 +7,7 @@ from headrace.database import Database, private_folder
 FORMAT = 1
 _SCHEMA = """
 CREATE TABLE blobs (digest BLOB NOT NULL UNIQUE, uses INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE TABLE doubts (damage TEXT PRIMARY KEY);
 CREATE TABLE collections (name TEXT PRIMARY KEY);
 CREATE TABLE identities (collection TEXT, job TEXT, identity TEXT, PRIMARY KEY (collection, job));
 CREATE TABLE documents (
@@ -15,7 +16,7 @@ CREATE TABLE documents (
 );
 CREATE UNIQUE INDEX documents_by_id ON documents (collection, id, part, job);
 CREATE INDEX documents_by_key ON documents (key, collection);
-CREATE TABLE cache (key TEXT NOT NULL UNIQUE, bodies BLOB NOT NULL);
+CREATE TABLE cache (key TEXT NOT NULL UNIQUE, bodies BLOB NOT NULL, outline BLOB NOT NULL);
 CREATE TABLE cache_uses (
     job TEXT, output TEXT, id TEXT, key TEXT, PRIMARY KEY (job, output, id, key)
 ) WITHOUT ROWID;
@@ -32,5 +33,9 @@ def open_store(state: Path, *, create: bool, durable: bool = True) -> Database:
     """With `create=False`, a store that does not exist reads as an empty one."""
     path = store_path(private_folder(state) if create else state)
     database = Database(path if create or path.exists() else None, durable=durable, page_size=16384)
-    database.install(_SCHEMA, FORMAT)
+    try:
+        database.install(_SCHEMA, FORMAT)
+    except BaseException:
+        database.close()
+        raise
     return database

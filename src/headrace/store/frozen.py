@@ -1,16 +1,19 @@
 """Documents as they are stored: a small body that names the blobs of the text and content."""
 
+import os
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import DecodeError, Struct, msgpack
 
 from headrace.database import Database
-from headrace.model import Document, Stream
+from headrace.model import Document, HeadraceError, Stream
 from headrace.model.document import Mode
 from headrace.store import blobs, values
 from headrace.store.blobs import PIECE, Blob, Damaged, StoredStream
 
+UPDATE = "update:"
+"""Begins the digest of a record that updates a document instead of replacing it."""
 _STREAMED_ABOVE = 8 * PIECE
 _DIGEST = 16
 
@@ -21,6 +24,10 @@ class _Body(Struct, array_like=True):
     size: int
     vector: bytes | None
     rest: bytes
+
+    @property
+    def blobs(self) -> list[bytes]:
+        return self.text + (self.content or [])
 
 
 _decode_body = msgpack.Decoder(_Body).decode
@@ -41,20 +48,24 @@ class Frozen(Struct):
 
 def freeze(doc: Document) -> Frozen:
     """All of a document but its id, part and access."""
-    made = _cut(doc.text.encode(errors="surrogatepass"))
-    text, content, stream = [name for name, _ in made], None, None
+    made = _cut((doc.text or "").encode(errors="surrogatepass"))
+    text, content, stream, size = [name for name, _ in made], None, None, 0
     if isinstance(doc.content, Stream):
-        stream = doc.content
-        content = [blobs.digest(piece) for piece in _pieces(stream)]
+        stream, content = doc.content, []
+        for piece in _pieces(stream):
+            content.append(blobs.digest(piece))
+            size += len(piece)
     elif doc.content is not None:
         made += _cut(doc.content)
-        content = [name for name, _ in made[len(text) :]]
+        content, size = [name for name, _ in made[len(text) :]], len(doc.content)
     vector = None if doc.vector is None else array("f", doc.vector).tobytes()
     rest = values.pack([doc.title, doc.url, doc.type, doc.fields])
-    body = msgpack.encode(_Body(text, content, doc.size, vector, rest))
+    body = msgpack.encode(_Body(text, content, size, vector, rest))
     digest = blobs.digest(body)
-    size = len(body) + sum(len(data) for _, data in made)
-    return Frozen(digest + body, made, stream, doc.mode, f"{digest.hex()}:{doc.mode}", size)
+    # An update is always written: others may have changed the document since an equal result.
+    mark = digest.hex() if doc.mode == "replace" else UPDATE + os.urandom(8).hex()
+    weight = len(body) + sum(len(data) for _, data in made)
+    return Frozen(digest + body, made, stream, doc.mode, mark, weight)
 
 
 def keep(database: Database, documents: Sequence[Frozen]) -> None:
@@ -62,18 +73,34 @@ def keep(database: Database, documents: Sequence[Frozen]) -> None:
     blobs.add(database, [blob for frozen in documents for blob in frozen.blobs])
     for frozen in documents:
         if frozen.stream:
+            written = []
             for piece in _pieces(frozen.stream):
-                blobs.add(database, [blobs.blob(piece)])
+                blobs.add(database, [made := blobs.blob(piece)])
+                written.append(made[0])
+            if written != _checked(frozen.body).content:
+                raise HeadraceError("its content changed while it was being stored")
 
 
 def discard(database: Database, bodies: Iterable[bytes]) -> None:
-    """Release the bodies' blobs. Call it in the transaction that deletes the bodies."""
+    """Release the bodies' blobs. Call it in the transaction that deletes the bodies.
+
+    Call it before `keep`, which would hide that a blob had been lost along with its count.
+    """
+    names = []
     for raw in bodies:
         try:
-            body = _checked(raw)
+            names += _checked(raw).blobs
         except Damaged:
-            continue  # better to leak its blobs than to release another document's
-        blobs.release(database, body.text + (body.content or []))
+            blobs.doubt(database)
+    blobs.release(database, names)
+
+
+def blobs_of(raw: bytes) -> list[bytes]:
+    """None for a damaged body, which can never be read again."""
+    try:
+        return _checked(raw).blobs
+    except Damaged:
+        return []
 
 
 def thaw(database: Database, raw: bytes, id: str = "", part: str = "") -> Document:
@@ -97,8 +124,7 @@ def fields_of(raw: bytes) -> dict[str, object]:
 
 def intact(database: Database, raw: bytes) -> bool:
     try:
-        body = _checked(raw)
-        for name in body.text + (body.content or []):
+        for name in _checked(raw).blobs:
             blobs.read(database, name)
     except Damaged:
         return False
@@ -121,6 +147,9 @@ def _cut(data: bytes) -> list[Blob]:
 def _pieces(stream: Stream) -> Iterator[bytes]:
     with stream.open() as file:
         while piece := file.read(PIECE):
+            # A socket may give less than was asked for, but seeking needs pieces of one size.
+            while len(piece) < PIECE and (more := file.read(PIECE - len(piece))):
+                piece += more
             yield piece
 
 

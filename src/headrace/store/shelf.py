@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from typing import Any
 
-from msgspec import Struct, json
+from msgspec import Struct, json, structs
 
 from headrace.database import Database, listed
-from headrace.model import Document, Tokens
+from headrace.model import NOBODY, ConfigError, Document, Tokens
 from headrace.model.text import escape, unescape
 from headrace.store import frozen
 from headrace.store.blobs import Damaged
@@ -48,15 +48,16 @@ class Shelf:
     def rows(self, ids: Sequence[str]) -> list[Row]:
         return self._select(f"id IN {_SOME} ORDER BY id, part", listed(ids))
 
-    def holder(self, id: str, part: str) -> Row | None:
-        """The row with the body of a part."""
-        rows = self._select("id = ? AND part = ? AND body NOT NULL", escape(str(id)), escape(part))
-        return rows[0] if rows else None
+    def holders(self, id: str) -> list[Row]:
+        """The rows with the bodies of a document's parts."""
+        return self._select("id = ? AND body NOT NULL ORDER BY part", escape(str(id)))
 
-    def documents(self, where: Mapping[str, Any] | None = None) -> Iterator[list[Row]]:
+    def documents(
+        self, where: Mapping[str, Any] | None = None, job: str | None = None
+    ) -> Iterator[list[Row]]:
         """The rows with a body, a document at a time, in order of id."""
         for _, rows in groupby(self.all_rows(), lambda row: row.id):
-            stored = [row for row in rows if row.body is not None]
+            stored = share_of(job, list(rows))
             if stored and (not where or any(_selected(row, where) for row in stored)):
                 yield stored
 
@@ -70,13 +71,19 @@ class Shelf:
                 f"(id, part, job) > (?, ?, ?) ORDER BY id, part, job LIMIT {_PAGE}", *after
             )
 
-    def thaw(self, row: Row) -> Document:
-        try:
-            doc = frozen.thaw(self.database, row.body or b"", unescape(row.id), unescape(row.part))
-        except Damaged as error:
-            raise Damaged(f"'{row.id}' in collection '{self.name}': {error}") from None
-        doc.access = row.access
-        return doc
+    def read(self, rows: list[Row]) -> tuple[list[Row], list[Document]]:
+        """The parts that one document's rows hold, and the rows that they were read from.
+
+        A writer may have replaced the rows and deleted their blobs, which is not damage.
+        """
+        while True:
+            try:
+                return rows, [self._thaw(row) for row in rows]
+            except Damaged as error:
+                now = self.holders(unescape(rows[0].id))
+                if {row.body for row in rows} <= {row.body for row in now}:
+                    raise Damaged(f"'{rows[0].id}' in collection '{self.name}': {error}") from None
+                rows = now
 
     def put(self, rows: Sequence[tuple[Row, Frozen]]) -> None:
         """Store documents, each part at most once. The rows come without their bodies."""
@@ -101,8 +108,8 @@ class Shelf:
                         target = holder if payload.mode == "merged" else row
                 target.body = None if payload.mode == "delete" else payload.body
                 written.append(row)
-            frozen.keep(self.database, [payload for _, payload in rows if payload.mode != "delete"])
             frozen.discard(self.database, replaced)
+            frozen.keep(self.database, [payload for _, payload in rows if payload.mode != "delete"])
             self.write(written)
 
     def write(self, rows: Sequence[Row]) -> None:
@@ -111,16 +118,7 @@ class Shelf:
         self.database.insert(
             "INSERT OR REPLACE INTO documents VALUES ...",
             [
-                (
-                    self.name,
-                    r.id,
-                    r.part,
-                    r.job,
-                    r.key,
-                    r.digest,
-                    json.encode(r.access).decode(),
-                    r.body,
-                )
+                (self.name, r.id, r.part, r.job, r.key, r.digest, _spelled(r.access), r.body)
                 for r in rows
                 if r.key or r.body
             ],
@@ -151,6 +149,11 @@ class Shelf:
             self.database.run("DELETE FROM identities WHERE collection = ?", self.name)
             self.database.run("DELETE FROM collections WHERE name = ?", self.name)
 
+    def _thaw(self, row: Row) -> Document:
+        doc = frozen.thaw(self.database, row.body or b"", unescape(row.id), unescape(row.part))
+        doc.access = row.access
+        return doc
+
     def _drop(self, rows: Sequence[Row]) -> None:
         sql = "DELETE FROM documents WHERE collection = ? AND id = ? AND part = ? AND job = ?"
         for row in rows:
@@ -165,6 +168,31 @@ class Shelf:
                 sql, self.name, *parameters
             )
         ]
+
+
+def share_of(job: str | None, rows: Sequence[Row]) -> list[Row]:
+    """Of one document's rows, those with a body: all, or those that a job stored or updated.
+
+    The job gets another's part closed to everybody, just as its `store` step passed it on.
+    """
+    stored = [row for row in rows if row.body is not None]
+    if job is None:
+        return stored
+    updated = {r.part for r in rows if r.job == job and (r.digest or "").startswith(frozen.UPDATE)}
+    return [
+        row if row.job == job else structs.replace(row, access=NOBODY)
+        for row in stored
+        if row.job == job or row.part in updated
+    ]
+
+
+def check_name(name: str) -> None:
+    if not (name and name.isprintable()):
+        raise ConfigError(f"{name!r} cannot name a collection; use printable characters")
+
+
+def _spelled(access: Tokens | None) -> str:
+    return json.encode(access).decode()
 
 
 def _selected(row: Row, where: Mapping[str, Any]) -> bool:

@@ -1,25 +1,39 @@
 """MessagePack that gives back every value with the type it had."""
 
+import re
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import partial
 from typing import Any
 from uuid import UUID
 
 from msgspec import msgpack
 
+
+def _spelled(moment: datetime | time) -> str:
+    """ISO 8601 cannot tell apart the two hours that share their times as the clocks go back."""
+    return moment.isoformat() + "*" * moment.fold
+
+
+def _parsed(kind: type[datetime] | type[time], text: str) -> datetime | time:
+    return kind.fromisoformat(text.rstrip("*")).replace(fold=text.count("*"))
+
+
 # A type's place in this list is its stored code, so add at the end.
 _EXTENSIONS: list[tuple[type, Callable[[Any], str], Callable[[str], object]]] = [
-    (datetime, datetime.isoformat, datetime.fromisoformat),
+    (datetime, _spelled, partial(_parsed, datetime)),
     (date, date.isoformat, date.fromisoformat),
-    (time, time.isoformat, time.fromisoformat),
+    (time, _spelled, partial(_parsed, time)),
     (timedelta, lambda span: str(span // span.resolution), lambda n: int(n) * timedelta.resolution),
     (Decimal, str, Decimal),
     (UUID, str, UUID),
     (int, str, int),  # beyond 64 bits
     (str, str, str),  # with lone surrogates
 ]
+_PAIRS = 127
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def pack(value: object) -> bytes:
@@ -28,7 +42,7 @@ def pack(value: object) -> bytes:
 
 def _tagged(value: Any) -> object:
     kind = type(value)
-    if kind is str and value.isascii():
+    if kind is str and (value.isascii() or not _SURROGATE.search(value)):
         return value
     if kind is int and value.bit_length() < 64:
         return value
@@ -37,7 +51,9 @@ def _tagged(value: Any) -> object:
     if isinstance(value, list | tuple):
         return [_tagged(item) for item in value]
     if isinstance(value, Mapping):
-        return {_tagged(key): _tagged(item) for key, item in value.items()}
+        if all(_tagged(key) is key for key in value):
+            return {key: _tagged(item) for key, item in value.items()}
+        return msgpack.Ext(_PAIRS, pack(list(value.items())))  # an `Ext` cannot be a key
     if isinstance(value, set | frozenset):
         return [_tagged(item) for item in sorted(value)]
     if isinstance(value, Enum):
@@ -49,6 +65,8 @@ def _tagged(value: Any) -> object:
 
 
 def _untagged(code: int, data: memoryview) -> object:
+    if code == _PAIRS:
+        return dict(unpack(bytes(data)))
     return _EXTENSIONS[code][2](str(data, errors="surrogatepass"))
 
 

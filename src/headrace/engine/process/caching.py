@@ -1,13 +1,16 @@
 """A cached step sees only what it reads, so that only what it writes is kept."""
 
-from collections.abc import Sequence
+from array import array
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
+from headrace.engine.process.calls import Outcome
+from headrace.engine.process.tasks import Skipped, Trouble
 from headrace.model import Document, Stream
 from headrace.model.plugins import READABLE
 from headrace.store import values
-from headrace.store.cache import Overlay
+from headrace.store.cache import Cache, Overlay, Written
 
 _WRITABLE = ("text", "title", "url", "type", "content", "vector", "access")
 
@@ -35,14 +38,40 @@ def cache_key(step: str, seen: Document, reads: Sequence[str] | None) -> str:
     elif content is not None:
         content = sha256(content).digest()
     names = [getattr(seen, name) for name in ("id", "part") if reads is None or name in reads]
-    vector = None if seen.vector is None else [float(x) for x in seen.vector]
+    vector = None if seen.vector is None else array("f", seen.vector).tobytes()  # as it is stored
     fields = sorted(seen.fields.items())
     inputs = [step, names, seen.text, seen.title, seen.url, seen.type, content, vector, fields]
     return sha256(values.pack([inputs, seen.access])).hexdigest()[:32]
 
 
-def written(seen: Document, result: Document) -> Overlay:
-    overlay = Overlay(Document("", part=result.part), [])
+def keep(
+    cache: Cache, step: str, views: Mapping[str, Document], outcomes: Mapping[str, Outcome]
+) -> dict[str, Written | Trouble]:
+    """Cache what a step made of each view. A failure is never kept."""
+    troubles = {key: one for key, one in outcomes.items() if isinstance(one, Trouble)}
+    fresh = {}
+    try:
+        for key, outcome in outcomes.items():
+            if isinstance(outcome, Skipped):
+                fresh[key] = Written([], outcome.reason)
+            elif isinstance(outcome, list):
+                fresh[key] = Written([_written(views[key], part) for part in outcome])
+        errors = cache.put(fresh)
+    except Exception as error:
+        errors = dict.fromkeys(outcomes, error)
+    return fresh | {key: Trouble.of(error, step) for key, error in errors.items()} | troubles
+
+
+def applied(doc: Document, result: Written | Trouble) -> Outcome:
+    if isinstance(result, Trouble):
+        return result
+    if result.skipped is not None:
+        return Skipped(result.skipped)
+    return [_laid_over(doc, overlay) for overlay in result.parts]
+
+
+def _written(seen: Document, result: Document) -> Overlay:
+    overlay = Overlay(Document("", part=result.part, mode=result.mode), [])
     for name in _WRITABLE:
         before, after = getattr(seen, name), getattr(result, name)
         if _blank(after):
@@ -57,8 +86,9 @@ def written(seen: Document, result: Document) -> Overlay:
     return overlay
 
 
-def laid_over(doc: Document, overlay: Overlay) -> Document:
+def _laid_over(doc: Document, overlay: Overlay) -> Document:
     result = doc.replace(part=overlay.doc.part)
+    result.mode = doc.mode if overlay.doc.mode == "replace" else overlay.doc.mode
     result.fields |= overlay.doc.replace().fields
     for name in _WRITABLE:
         value = getattr(overlay.doc, name)

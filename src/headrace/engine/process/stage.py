@@ -1,8 +1,9 @@
 """One step in the tree of a job's steps, with its cache, its rate and its isolation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import TypeAlias
+from itertools import groupby, islice
+from typing import TypeAlias, TypeVar
 
 from msgspec import Struct
 
@@ -10,13 +11,22 @@ from headrace.engine.process.calls import Outcome, call
 from headrace.engine.process.rate import Rate
 from headrace.engine.process.records import Outlet
 from headrace.engine.process.sandbox import Crash, Sandbox
-from headrace.engine.process.tasks import Skipped, Trouble
+from headrace.engine.process.tasks import Trouble
 from headrace.model import Document, Step
 from headrace.model.fingerprint import fingerprint
 from headrace.store.cache import Cache, Written
 
+Key = TypeVar("Key")
 Slot: TypeAlias = Callable[[], AbstractContextManager[Sandbox | None]]
 """Waits for a turn to run a step, and gives a process for it unless this is one already."""
+
+
+class Gathering(Step):
+    """A step that needs all the parts of a document at once, deletions included."""
+
+    def gather(self, parts: list[Document]) -> list[Document]:
+        """The parts that travel on, under their full names."""
+        raise NotImplementedError
 
 
 class Bench(Struct):
@@ -60,31 +70,46 @@ class Stage(Fork):
 
     def run(self, docs: list[Document], bench: Bench) -> tuple[list[Outcome], dict[int, str]]:
         """An outcome for each document, and by position the keys of the cache entries used."""
+        if isinstance(self.step, Gathering):
+            return self._gather(self.step, docs, bench), {}
         outcomes: dict[int, Outcome] = {}
         direct: dict[int, Document] = {}
         cached: dict[int, Document] = {}
-        parents = {}
+        names = {}
         for n, doc in enumerate(docs):
             try:
                 if doc.mode == "delete" or not self.step.applies(doc):
                     outcomes[n] = [doc]
                     continue
-                parents[n] = doc.id, doc.part, doc.url, doc.title, doc.access, doc.mode
+                names[n] = doc.id, doc.part
                 (cached if self.step.caches(doc) else direct)[n] = doc
             except Exception as error:
                 outcomes[n] = Trouble.of(error, self.step.name)
-        outcomes.update(zip(direct, self._call(list(direct.values()), bench), strict=True))
+        for answers in self._calls(direct, bench):
+            outcomes |= answers
         keys = self._through_cache(cached, bench, outcomes) if cached else {}
-        for n, (id, part, url, title, access, mode) in parents.items():
+        for n, (id, part) in names.items():
             outcome = outcomes[n]
             for doc in outcome if isinstance(outcome, list) else ():
                 doc.id = id
                 doc.part = f"{part}/{doc.part}" if part and doc.part else part or doc.part
-                doc.access = access if doc.access is None else doc.access
-                doc.mode = mode if doc.mode == "replace" else doc.mode
-                if doc.part != part or doc is not docs[n]:  # a new document inherits these
-                    doc.url, doc.title = doc.url or url, doc.title or title
         return [outcomes[n] for n in range(len(docs))], keys
+
+    def _gather(self, step: Gathering, docs: list[Document], bench: Bench) -> list[Outcome]:
+        """The outcome of a document's first part stands for them all."""
+        outcomes: list[Outcome] = []
+        for _, group in groupby(docs, lambda doc: doc.id):
+            parts = list(group)
+            try:
+                if any(map(step.applies, parts)):
+                    self._count(bench, ran=1)
+                    outcomes.append(step.gather(parts))
+                else:
+                    outcomes.append(parts)
+            except Exception as error:
+                outcomes.append(Trouble.of(error, step.name))
+            outcomes += [[] for _ in parts[1:]]
+        return outcomes
 
     def _through_cache(
         self, docs: dict[int, Document], bench: Bench, outcomes: dict[int, Outcome]
@@ -101,45 +126,49 @@ class Stage(Fork):
             except Exception as error:
                 outcomes[n] = Trouble.of(error, self.step.name)
         found: dict[str, Written | Trouble] = dict(bench.cache().get(list(views)))
-        missing = [key for key in views if key not in found]
-        fresh = {}
-        for key, outcome in zip(
-            missing, self._call([views[k].replace() for k in missing], bench), strict=True
-        ):
-            if isinstance(outcome, Trouble):
-                found[key] = outcome
-            elif isinstance(outcome, Skipped):
-                fresh[key] = Written([], outcome.reason)
-            else:
-                fresh[key] = Written([caching.written(views[key], part) for part in outcome])
-        found |= fresh
-        for key, refusal in bench.cache().put(fresh).items():
-            found[key] = Trouble.of(refusal, self.step.name)
-        bench.counts.setdefault(self.step.name, [0, 0])[1] += len(keys) - len(missing)
+        missing = {key: seen.replace() for key, seen in views.items() if key not in found}
+        self._count(bench, cached=len(keys) - len(missing))
+        for answers in self._calls(missing, bench):  # kept call by call, so a crash loses little
+            found |= caching.keep(bench.cache(), self.step.name, views, answers)
         for n, key in keys.items():
-            result = found[key]
-            if isinstance(result, Trouble):
-                outcomes[n] = result
-            elif result.skipped is not None:
-                outcomes[n] = Skipped(result.skipped)
-            else:
-                outcomes[n] = [caching.laid_over(docs[n], part) for part in result.parts]
+            outcomes[n] = caching.applied(docs[n], found[key])
         return keys
 
-    def _call(self, docs: list[Document], bench: Bench) -> list[Outcome]:
-        outcomes: list[Outcome] = []
+    def _calls(self, docs: dict[Key, Document], bench: Bench) -> Iterator[dict[Key, Outcome]]:
+        """The outcomes of each call in turn."""
         size = self.step.batch or (1 if self._rate else len(docs) or 1)
-        for start in range(0, len(docs), size):
-            some = docs[start : start + size]
-            with bench.slot() as sandbox:
-                if self._rate:
-                    self._rate.wait()
-                if sandbox and self.step.isolated:
-                    outcomes += self._isolate(some, sandbox)
-                else:
-                    outcomes += call(self.step, some)
-        bench.counts.setdefault(self.step.name, [0, 0])[0] += len(docs)
+        waiting = iter(docs)
+        while keys := list(islice(waiting, size)):
+            outcomes = self._call([docs[key] for key in keys], bench)
+            yield dict(zip(keys, outcomes, strict=True))
+            if isinstance(last := outcomes[-1], Trouble) and last.kind == "unavailable":
+                yield dict.fromkeys(waiting, last)
+
+    def _call(self, docs: list[Document], bench: Bench) -> list[Outcome]:
+        parents = [(doc.url, doc.title, doc.access, doc.mode) for doc in docs]
+        for doc in docs:
+            # No longer needed. It survives copying and pickling, and a new document has none.
+            doc.version = ""
+        with bench.slot() as sandbox:
+            if self._rate:
+                self._rate.wait()
+            if sandbox and self.step.isolated:
+                outcomes = self._isolate(docs, sandbox)
+            else:
+                outcomes = call(self.step, docs)
+        self._count(bench, ran=len(docs))
+        for outcome, (url, title, access, mode) in zip(outcomes, parents, strict=True):
+            for doc in outcome if isinstance(outcome, list) else ():
+                doc.access = access if doc.access is None else doc.access
+                if doc.part or doc.version is None:
+                    doc.url, doc.title = doc.url or url, doc.title or title
+                    doc.mode = mode if doc.mode == "replace" else doc.mode
         return outcomes
+
+    def _count(self, bench: Bench, *, ran: int = 0, cached: int = 0) -> None:
+        counts = bench.counts.setdefault(self.step.name, [0, 0])
+        counts[0] += ran
+        counts[1] += cached
 
     def _isolate(self, docs: list[Document], sandbox: Sandbox) -> list[Outcome]:
         try:
