@@ -157,3 +157,23 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
 def test_a_bad_setting_is_named(options, message):
     with pytest.raises(ConfigError, match=message):
         Embed(**options)
+
+
+def test_a_workers_time_limit_stops_during_a_download(downloaded):
+    result = run(
+        f"""
+import signal, huggingface_hub
+
+def download(*args, local_files_only, **options):
+    if local_files_only:
+        raise huggingface_hub.errors.LocalEntryNotFoundError("not here")
+    print(signal.getitimer(signal.ITIMER_REAL)[0] > 0)
+    return {str(downloaded)!r}
+
+huggingface_hub.snapshot_download = download
+signal.alarm(1000)
+step.embed_query("a")
+print(signal.alarm(0) > 0)
+"""
+    )
+    assert result.stdout.split() == ["False", "True"], result.stderr

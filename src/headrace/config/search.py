@@ -12,8 +12,8 @@ from headrace.config.state import Place, state_folder
 from headrace.engine.job import Definition
 from headrace.engine.ledger import Ledger
 from headrace.ledger import IndexNote
-from headrace.model import PUBLIC, ConfigError
-from headrace.model.errors import suggest
+from headrace.model import PUBLIC, ConfigError, HeadraceError, Unavailable
+from headrace.model.errors import describe, suggest
 from headrace.outputs import index
 from headrace.outputs.index import DEFAULT_FOLDER, Hit, Index
 
@@ -35,7 +35,8 @@ def search(
 ) -> list[Hit]:
     """The best records, whole. Without `user`, the state folder's owner sees everything.
 
-    If the jobs searched embed their text, so is the query, and the search is hybrid.
+    If the jobs searched embed their text, so is the query, and the search is hybrid. If that
+    fails and no `mode` is given, it goes by words alone and logs a warning.
     """
     folder = state_folder(state)
     with Ledger(folder).books() as books:
@@ -51,11 +52,7 @@ def search(
             f"the jobs write to different indexes; name one of {', '.join(notes)} with --job"
         )
     if vector is None and mode != "text" and query.strip():
-        recipes = {json.encode(note.embedder, order="sorted") for note in searched if note.embedder}
-        if len(recipes) == 1:
-            vector = _embedder(recipes.pop()).embed_query(query)
-        elif mode and recipes:
-            raise ConfigError("the jobs embed with different models; name one job with --job")
+        vector = _query_vector(query, searched, required=mode in ("vector", "hybrid"))
     path = paths.pop()
     return index.search(
         Path(os.fsdecode(path)) if path else folder / DEFAULT_FOLDER,
@@ -78,6 +75,28 @@ def index_note(job: Definition) -> IndexNote | None:
             path = branch.output.path
             return IndexNote(os.fsencode(path) if path else None, recipes[-1] if recipes else None)
     return None
+
+
+def _query_vector(query: str, notes: list[IndexNote], *, required: bool) -> list[float] | None:
+    """Unless a mode that needs it was asked for, a search can do without."""
+    recipes = {json.encode(note.embedder, order="sorted") for note in notes if note.embedder}
+    if not (recipes or required):
+        return None
+    try:
+        if not recipes:
+            raise ConfigError("no job searched has an embed step, so only a text search can work")
+        if len(recipes) > 1:
+            raise ConfigError("the jobs embed with different models; name one job with --job")
+        return _embedder(recipes.pop()).embed_query(query)
+    except HeadraceError as error:
+        if not required:
+            import logging
+
+            logging.getLogger("headrace").warning("Searching by words only: %s", describe(error))
+            return None
+        if isinstance(error, ConfigError):
+            raise
+        raise Unavailable(f"cannot embed the query: {describe(error)}") from error
 
 
 @lru_cache(4)

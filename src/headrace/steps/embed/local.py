@@ -2,7 +2,9 @@
 
 import os
 import re
-from contextlib import suppress
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
@@ -105,6 +107,16 @@ def _load(
         raise Unavailable(f"cannot load the model {path or model}: {describe(error)}") from error
 
 
+@contextmanager
+def _off_the_clock() -> Iterator[None]:
+    """A worker's alarm limits the time for one document, which a download is no part of."""
+    remaining = signal.setitimer(signal.ITIMER_REAL, 0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *remaining)
+
+
 def _download(model: str, revision: str | None, file: str | None) -> Path:
     from huggingface_hub import errors, snapshot_download
 
@@ -120,7 +132,8 @@ def _download(model: str, revision: str | None, file: str | None) -> Path:
         if not _lacking(folder := snapshot(offline=True), file):
             return folder
     try:
-        return snapshot(offline=False)
+        with _off_the_clock():
+            return snapshot(offline=False)
     except errors.RevisionNotFoundError as error:
         raise Unavailable(f"it has no revision '{revision}'") from error
     except errors.RepositoryNotFoundError as error:
