@@ -34,7 +34,7 @@ class Index(Output):
         return "index"  # another folder has another identity
 
     def target(self) -> str:
-        return f"index:{self.path.resolve() if self.path else ''}"
+        return str(self.path.resolve()) if self.path else "the state folder's index"
 
     def open(self, context: Context) -> None:
         self._job = context.job
