@@ -290,3 +290,11 @@ def test_arrival_order_holds_across_kill_9(state):
     synced(job)
     assert actual(stored()) == actual(table()) == expected(job.source.log)
     assert all(drift.ok for drift in job.verify())
+
+
+def test_a_document_that_was_updated_still_gets_its_owners_new_access():
+    source = Shelves(hr.Document("a", "text", version=1))
+    steps, outputs = [hr.Mode("partial"), hr.Store("kept")], [hr.SQLite("out.db")]
+    for access in ["ann"], ["ann", "bob"], ["cy"]:
+        synced(hr.Job("job", source, steps, outputs, access=access))
+        assert stored()["a", ""][2] == table()["a", ""][2] == access

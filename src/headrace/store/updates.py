@@ -38,7 +38,9 @@ def updated(stored: Iterable[Document], updates: Iterable[Document]) -> list[Doc
                 _merge(parts[name], update)
             for doc in parts.values():
                 if within(doc.part, update.part):
-                    doc.access = no_wider(doc.access, update.access)
+                    access = no_wider(doc.access, update.access)
+                    # The update's own object tells the engine that the source's changes apply.
+                    doc.access = update.access if access == update.access else access
     return list(parts.values())
 
 
