@@ -74,7 +74,7 @@ def test_a_terminal_shows_a_bar_and_then_the_summary(desk, stalling):
     with open(ours, "rb", buffering=0) as screen, suppress(OSError):  # raised at the end
         while piece := screen.read(4096):
             shown += piece
-            if re.search(rb"[1-7] of 8 found, [\d,]+ a second", shown):
+            if re.search(rb"[1-7] of 8, [\d,]+ a second", shown):
                 desk.write("go", "")
     assert process.wait() == 0
     assert (desk / "go").exists()

@@ -18,7 +18,10 @@ MISTAKES = [
     ("[jobs.docs]", "jobs.docs: it needs a source"),
     ("[jobs.docs\n", "line 1"),
     (files(r'path = "C:\Users"'), "single quotes"),
-    ('[jobs.docs]\nsource = "docs"', "jobs.docs.source: there is no source 'docs'; choose from"),
+    (
+        '[jobs.docs]\nsource = "docs"',
+        "jobs.docs.source: there is no source type 'docs'; choose from",
+    ),
     ('[jobs.docs]\nsource = { path = "docs" }', "jobs.docs.source: the source needs a type"),
     ('[jobs.docs]\nsource = { type = "file" }', "did you mean 'files'?"),
     ('[jobs.docs]\nsource = "files"', "jobs.docs.source: 'path' is missing"),
@@ -33,7 +36,10 @@ MISTAKES = [
     (files('path = "docs", concurency = 2'), "did you mean 'concurrency'?"),
     (files('path = "docs", rate = 0'), "jobs.docs.source.rate: it must be more than 0"),
     (JOB + "step = []", "jobs.docs: unknown key 'step'; did you mean 'steps'?"),
-    (JOB + 'steps = ["extrct"]', "jobs.docs.steps[0]: there is no step 'extrct'; did you mean"),
+    (
+        JOB + 'steps = ["extrct"]',
+        "jobs.docs.steps[0]: there is no step type 'extrct'; did you mean",
+    ),
     (JOB + "steps = [3]", "jobs.docs.steps[0]: the step needs a type"),
     (JOB + 'steps = ["mine.redact"]', "my_steps:redact"),
     (JOB + 'steps = ["absent:f"]', "cannot import 'absent'"),

@@ -40,6 +40,10 @@ STEPS = """
 
     called = Callable()
 
+    class Remote(hr.Step):
+        def open(self, context):
+            raise ConnectionError("no answer")
+
     def fussy(doc):
         if doc.text == "crash":
             os._exit(3)
@@ -102,6 +106,11 @@ def test_a_failing_step_costs_one_document_and_is_tried_again(desk, steps):
     desk.write("mended", "")
     (desk / "docs/c.txt").unlink()
     assert counts(desk.sync()) == {"added": 1, "unchanged": 1, "deleted": 1}
+
+
+def test_check_tries_a_steps_connection(desk, steps):
+    steps('"my_steps:Remote"')
+    assert "docs: step remote: ConnectionError: no answer" in desk.run("check", status=1).out
 
 
 def test_plugins_are_found_by_entry_point(desk, monkeypatch):

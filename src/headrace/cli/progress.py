@@ -29,20 +29,19 @@ class Watcher(Observer):
     def progress(self, done: int, found: int) -> None:
         elapsed = time.monotonic() - self._started
         if self._wanted and elapsed > _QUIET_SECONDS:
-            bar = self._bar = self._bar or self._start()
+            bar = self._bar = self._bar or self._new_bar()
             bar.update(bar.task_ids[0], completed=done, total=found, rate=done / elapsed)
+            bar.start()  # only the first call does anything
 
     def close(self) -> None:
         if self._bar:
             self._bar.stop()
 
-    def _start(self) -> "Progress":
+    def _new_bar(self) -> "Progress":
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TextColumn
 
-        counts = (
-            "{task.completed:,.0f} of {task.total:,.0f} found, {task.fields[rate]:,.0f} a second"
-        )
+        counts = "{task.completed:,.0f} of {task.total:,.0f}, {task.fields[rate]:,.0f} a second"
         bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -52,5 +51,4 @@ class Watcher(Observer):
             refresh_per_second=5,
         )
         bar.add_task(self._job, total=0, rate=0)
-        bar.start()
         return bar

@@ -22,7 +22,8 @@ _COUNTS = ("added", "updated", "deleted", "unchanged", "skipped", "failed", "hel
 def sync(args: Namespace, terminal: Terminal) -> bool:
     project = Project(args.config, args.state)
     if not (jobs := project.jobs(args.targets)):
-        raise ConfigError("nothing to sync; try `headrace sync FOLDER`, or `headrace init`")
+        other = f"add a job to {project.file.path}" if project.file else "`headrace init`"
+        raise ConfigError(f"nothing to sync; try `headrace sync FOLDER`, or {other}")
     in_step = True
     for job in jobs:
         job.workers = args.workers or job.workers

@@ -1,6 +1,6 @@
 """Trying a job's connections, without changing anything."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from headrace.engine.job import Definition
-from headrace.model import Context, Output, Source, Unavailable, Unlisted
+from headrace.model import Context, Output, Source, Step, Unavailable, Unlisted
 from headrace.model.errors import describe
 
 
@@ -20,10 +20,13 @@ class Finding(Struct):
 
 def check(job: Definition, state: Path) -> Iterator[Finding]:
     context = Context(job.name, state, dry_run=True)
-    trials: dict[str, Callable[[], None]] = {"source": partial(_try_source, job.source, context)}
+    trials = [("source", partial(_try_source, job.source, context))]
+    for step in job.steps:
+        if step.offers("open"):
+            trials.append((f"step {step.name}", partial(_try_step, step, context)))
     for branch in job.branches:
-        trials[f"output {branch.name}"] = partial(_try_output, branch.output, context)
-    for subject, trial in trials.items():
+        trials.append((f"output {branch.name}", partial(_try_output, branch.output, context)))
+    for subject, trial in trials:
         try:
             trial()
             yield Finding(job.name, subject)
@@ -37,6 +40,11 @@ def _try_source(source: Source, context: Context) -> None:
         first = next(iter(source.scan(None)), None)
         if isinstance(first, Unlisted):
             raise Unavailable(f"could not list {first.prefix or 'it'}: {first.reason}")
+
+
+def _try_step(step: Step, context: Context) -> None:
+    step.open(context)
+    step.close()
 
 
 def _try_output(output: Output, context: Context) -> None:

@@ -79,7 +79,7 @@ def _registered(kind: Kind, name: str) -> str:
         hint = suggest(name, {*known, *BUILT_IN[kind]})
         if not hint.endswith("?"):
             hint += f", as in {EXAMPLES[kind]}"
-        raise ConfigError(f"there is no {kind} '{name}'; {hint}")
+        raise ConfigError(f"there is no {kind} type '{name}'; {hint}")
     return known[name]
 
 
