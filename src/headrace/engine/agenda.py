@@ -18,6 +18,7 @@ from headrace.engine.spool import Spool
 from headrace.engine.work import Edit, Request, Work
 from headrace.ledger import Book, Entry
 from headrace.model import Ref
+from headrace.model.access import tokens
 from headrace.model.errors import describe
 from headrace.model.text import escape, unescape
 
@@ -102,7 +103,7 @@ class Agenda:
             if entry is None:
                 if finished := stack.pop()[0]:
                     yield finished
-            elif entry.id not in met:
+            elif entry.id not in met and not _may_have_moved(entry):
                 met.add(entry.id)
                 stack.append((entry, self._book.inside(entry.id)))
 
@@ -166,7 +167,7 @@ class Agenda:
             return True  # behind an earlier request
         ref = request.ref
         routine = ref.version is None and not (request.parts or request.edit or entry.failure)
-        same_access = ref.access is None or tuple(sorted(ref.access)) == entry.access
+        same_access = ref.access is None or tokens(ref.access) == entry.access
         return self._round == 1 and routine and same_access and not entry.hub
 
     def _postpone(self, request: Request, row: int) -> None:
@@ -229,7 +230,7 @@ class Agenda:
         found = [
             Request(ref, escape(str(ref.id)), request.segment, once=True) for ref in work.children
         ]
-        if entry.gone and not request.edit and self.has_containers:
+        if work.vanished and self.has_containers:
             found += [
                 Request(Ref(unescape(e.id)), e.id, request.segment, edit=deleting)
                 for e in self.contents(entry.id)
@@ -246,3 +247,8 @@ class Agenda:
                 source.settled(str(work.request.ref.id), work.outcome.name.lower())
             except Exception as error:
                 self._tally.problem(f"the source's settled method failed: {describe(error)}")
+
+
+def _may_have_moved(entry: Entry) -> bool:
+    """Its latest version could not be fetched, so only the next attempt can tell where it is."""
+    return entry.failure is not None and entry.failure.version not in (None, entry.version)

@@ -120,7 +120,8 @@ class Coordinator:
         if stale and not (self.eager or work.attempts):
             work.excused = self.planner.waiting(request.ref, entry)
         if not stale or work.excused:
-            self._conclude(work)
+            self._post(work, self.planner.unread_changes(request.ref, entry))
+            self._proceed(work)
             return
         alone = bool(entry.failure and entry.failure.fatal)
         task = Task(request.ref, entry.id, stale, access=entry.access, alone=alone)
@@ -141,6 +142,7 @@ class Coordinator:
                     else:
                         work.troubles.append(trouble)
         elif seen.kind == "gone":
+            work.vanished = True
             self._edit(work, deleting)
         elif seen.kind == "unavailable":
             self.halt(seen.reason)

@@ -46,6 +46,8 @@ class Retries(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):
+    """What one document, one worker and one sync may cost."""
+
     seconds: int = 120
     """For one step on one document, in a worker process."""
     memory_mb: int = 2048

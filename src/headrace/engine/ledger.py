@@ -15,7 +15,7 @@ from headrace.engine.verify import Comparison, Drift
 from headrace.ledger import Book, LedgerFile, locked
 from headrace.model import ConfigError, Context, Output, Source, Unavailable
 from headrace.model.errors import describe, suggest
-from headrace.model.text import escape
+from headrace.model.text import escape, unescape
 from headrace.store.cache import Cache
 from headrace.store.file import store_path
 
@@ -63,12 +63,14 @@ class Ledger:
 
     def lookup(self, *ids: str, job: str | None = None) -> list[Story]:
         """All that is on record of these documents, in one job or in any."""
+        # An odd id may come as the source spells it, or as records and reports do.
+        spellings = {escape(name) for id in map(str, ids) for name in (id, unescape(id))}
         with self.books() as books:
             return [
                 story_of(book, entry)
                 for book in books
                 if job in (None, book.name)
-                for entry in book.lookup({*ids, *map(escape, ids)}).values()
+                for entry in book.lookup(spellings).values()
             ]
 
     def verify(

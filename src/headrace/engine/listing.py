@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from headrace.engine.agenda import PAGE, Agenda
+from headrace.engine.checkpoints import packed
 from headrace.engine.planner import deleting
 from headrace.engine.process.fetching import fetched_ref, weight
 from headrace.engine.work import Request
@@ -15,6 +16,7 @@ from headrace.model.text import escape
 
 _PAGE_SECONDS = 0.05  # a slow listing must not keep its first documents waiting
 _PAGE_BYTES = 4 << 20
+_AS_THEY_ARE = (Ref, Unlisted)
 
 
 class Listing(Struct):
@@ -46,27 +48,22 @@ def read_listing(agenda: Agenda, open_listing: Callable[[], Iterable[Item]]) -> 
     for item in _guarded(open_listing, listing):
         if isinstance(item, Ref):
             refs.append(item)
-        elif isinstance(item, Checkpoint):
+        elif isinstance(item, bytes):
             flush()
             agenda.checkpoints.reach(item)
         elif isinstance(item, Unlisted):
             listing.unlisted.append(item)
         else:
-            try:
-                request = _request(item)
-            except HeadraceError as error:
-                listing.error = error
-                break
-            if request.parts:
+            if item.parts:
                 listing.costly = True
-                agenda.has_containers |= request.parts[0].container is not None
+                agenda.has_containers |= item.parts[0].container is not None
             elif agenda.has_containers:
                 flush()
                 agenda.drain()  # so that the ledger knows all that the container holds
-                agenda.edit(agenda.contents(request.id), deleting)
-            special[len(refs)] = request
-            refs.append(request.ref)
-            size += request.size
+                agenda.edit(agenda.contents(item.id), deleting)
+            special[len(refs)] = item
+            refs.append(item.ref)
+            size += item.size
         if len(refs) >= PAGE or size > _PAGE_BYTES or time.monotonic() > due:
             flush()
             if agenda.coordinator.halted:
@@ -75,10 +72,16 @@ def read_listing(agenda: Agenda, open_listing: Callable[[], Iterable[Item]]) -> 
     return listing
 
 
-def _guarded(open_listing: Callable[[], Iterable[Item]], listing: Listing) -> Iterator[Item]:
-    """Catches the source's errors, and only those."""
+def _guarded(
+    open_listing: Callable[[], Iterable[Item]], listing: Listing
+) -> Iterator[Ref | Unlisted | Request | bytes]:
+    """Catches the source's errors, and only those. Checkpoints come out packed."""
     try:
-        yield from open_listing()
+        for item in open_listing():
+            if isinstance(item, _AS_THEY_ARE):
+                yield item
+            else:
+                yield packed(item.value) if isinstance(item, Checkpoint) else _request(item)
     except Exception as error:
         listing.error = error
 
@@ -93,11 +96,6 @@ def _request(item: object) -> Request:
     parts: list[Any] = item if isinstance(item, list) else [item]
     if not parts or not all(isinstance(part, Document) for part in parts):
         raise HeadraceError(f"it yielded a {type(item).__name__}; a source yields Ref or Document")
-    return whole(parts)
-
-
-def whole(parts: list[Document]) -> Request:
-    """A request for a document that is already at hand."""
     first = parts[0]
     ref = fetched_ref(Ref(first.id, first.version), first)
     ref.access = first.access

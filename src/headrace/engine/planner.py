@@ -39,12 +39,19 @@ class Planner:
         version = version_text(ref.version)
         if ref.access is not None:
             entry.access, entry.access_listed = tokens(ref.access), True
-        elif entry.access is not None and self._access_unknown(ref, entry):
-            return
         for route in self._routes:
             if old := entry.deliveries.get(route.name):
                 current = self._current(route, old, entry, version, ref)
                 yield route, self._restricting(route, old, entry, current)
+
+    def unread_changes(self, ref: Ref, entry: Entry, *, forbidden: bool = False) -> Changes:
+        """Without a fetch, close the records of a changed document whose access comes with one."""
+        version = version_text(ref.version)
+        changed = entry.access_listed or version not in (None, entry.version)
+        if forbidden or (changed and ref.access is None and entry.access is not None):
+            for route in self._routes:
+                if old := entry.deliveries.get(route.name):
+                    yield route, closing(route, old, ref)
 
     def stale(self, ref: Ref, entry: Entry) -> dict[str, Held]:
         """The outputs that need the document fetched, with what each holds."""
@@ -74,14 +81,9 @@ class Planner:
         """Note in the entry what the fetch found, and say what each output needs."""
         seen = result.seen
         if isinstance(seen, Trouble):
-            changed = ref.version is not None or entry.access_listed
-            unreadable = entry.access is not None and changed and self._access_unknown(ref, entry)
-            if seen.kind == "forbidden" or unreadable:
-                for route in self._routes:
-                    if old := entry.deliveries.get(route.name):
-                        yield route, closing(route, old, ref)
+            yield from self.unread_changes(ref, entry, forbidden=seen.kind == "forbidden")
             return
-        self._note(ref, entry, seen)
+        self._note(ref, entry, self._completed(entry, seen) if seen.unread else seen)
         access = self._access(entry)
         # A document with children is fetched every time, since only it can name them.
         version = None if seen.children else seen.version
@@ -134,6 +136,19 @@ class Planner:
             entry.id, entry.version, entry.access if entry.access_listed else None
         )
 
+    def _completed(self, entry: Entry, seen: Seen) -> Seen:
+        """Skipping a document for one output must not lose what a fetch for another found."""
+        seen = replace(seen, container=entry.container)
+        if seen.version is not None and seen.version == entry.version:
+            seen.content = entry.content or seen.content
+            if seen.access is None and not entry.access_listed:
+                seen.access = entry.access
+                return seen
+        if seen.access is None:  # only a fetch can tell, so no delivery may go without one
+            entry.deliveries = {n: replace(d, stamp=None) for n, d in entry.deliveries.items()}
+            seen.access = None if entry.access is None else NOBODY
+        return seen
+
     def _note(self, ref: Ref, entry: Entry, seen: Seen) -> None:
         if entry.content != seen.content:
             entry.changes += entry.content is not None
@@ -145,19 +160,13 @@ class Planner:
     def _access(self, entry: Entry) -> Tokens:
         return self._job.access if entry.access is None else entry.access
 
-    def _access_unknown(self, ref: Ref, entry: Entry) -> bool:
-        """The source gave an access once, and only a fetch can tell whether it still holds."""
-        version = version_text(ref.version)
-        return ref.access is None and (
-            entry.access_listed or version is None or version != entry.version
-        )
-
     def _current(
         self, route: Route, old: Delivery, entry: Entry, version: str | None, ref: Ref
     ) -> bool:
         if version is None or version != entry.version or entry.gone:
             return False
-        return old.stamp == route.stamp(version, ref.access is not None)
+        listed = ref.access is not None
+        return listed == entry.access_listed and old.stamp == route.stamp(version, listed)
 
     def _restricting(self, route: Route, old: Delivery, entry: Entry, current: bool) -> Change:
         return changes.restricting(
@@ -167,7 +176,8 @@ class Planner:
 
 def remembered(entry: Entry) -> Ref:
     """A ref by which to ask the source about a document that no listing has just named."""
-    return Ref(unescape(entry.id), access=entry.access if entry.access_listed else None)
+    access = entry.access if entry.access_listed else None
+    return Ref(unescape(entry.id), access=access, hub=entry.hub)
 
 
 def closing(route: Route, old: Delivery, ref: Ref) -> Change:

@@ -121,7 +121,7 @@ class Tally:
         if outcome <= self.marks[row]:
             return
         self.marks[row] = outcome
-        if reason:
+        if reason and outcome not in self._earlier[row : row + 1]:
             self.failed += outcome == Outcome.FAILED
             _join(self._groups[outcome], reason, id)
 

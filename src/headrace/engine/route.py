@@ -30,14 +30,19 @@ class Route:
         """Why nothing can be sent during this run."""
         self.stalled: str | None = None
         """Why no records can be made during this run. Deletions and access changes still go."""
-        self.in_place = self.output.offers("set_access")
+        self._sets_access = self.output.offers("set_access")
         self.recognised = True
         """The target is the one that the ledger describes."""
         self._job, self._book, self._ledger_id = job, book, ledger_id
         self._marks: dict[str, str] = {}
-        self._renewed = not self.output.offers("identity")
+        self._renewed = False
         self._opened = False
         self.state = book.state.outputs.setdefault(self.name, OutputState())
+
+    @property
+    def in_place(self) -> bool:
+        """Access is set in place. Not in an older copy: it could open an older text to readers."""
+        return self._sets_access and not self.state.prune
 
     @property
     def shared(self) -> bool:
@@ -54,6 +59,8 @@ class Route:
     def open(self, context: Context, *, write: bool) -> None:
         """Begin a new epoch if what was sent cannot be relied on, and derive the fingerprints."""
         settings = fingerprint(self.output.fingerprint())
+        self._disconnect()
+        self.down, self._marks, self._renewed = None, {}, not self.output.offers("identity")
         try:
             self.crew.call(lambda: self._connect(context))
             token = self._marks.get(self._ledger_id)
@@ -61,9 +68,9 @@ class Route:
             if not self.recognised or settings != self.state.settings:
                 self.state.epoch += 1
                 self.state.settings = settings
-                self.state.prune |= token is not None
+                self.state.prune |= token is not None and self.output.offers("records")
                 if write:
-                    self._mark()
+                    self.mark()
         except Exception as error:
             self.down = describe(error)
         self.state.steps = [step.name for step in self.branch.steps]
@@ -72,9 +79,7 @@ class Route:
         self._seed = int(fingerprint(self.fingerprint, self._job.source.fingerprint()), 16)
 
     def close(self) -> None:
-        if self._opened:
-            with suppress(Exception):  # all that counts has been committed
-                self.crew.call(self.output.close)
+        self._disconnect()
         self.crew.dismiss()
 
     def stamp(self, version: str | None, access_listed: bool) -> int | None:
@@ -89,7 +94,7 @@ class Route:
         plugins: list[Step | Output] = [*steps, self.output]
         checks: list[Callable[[Ref], None]] = [p.admit for p in plugins if p.offers("admit")]
         key = None if self.branch.key is None else KeyTemplate(self.branch.key)
-        bound = reads_access or not self.in_place
+        bound = reads_access or not self._sets_access
         return Outlet(self.name, int(self.fingerprint, 16), bound, key, self.output.packer, checks)
 
     def next_identity(self) -> str | None:
@@ -112,7 +117,13 @@ class Route:
         self._marks = {k: v for k, v in self._marks.items() if k == self._ledger_id}
         self._renewed = not self.output.offers("identity")
         self.recognised = True
-        self._mark()
+        self.mark()
+
+    def mark(self) -> None:
+        """Write the next identity now."""
+        if identity := self.next_identity():
+            self.crew.call(lambda: self.output.set_identity(identity))
+        self.identity_written()
 
     def _connect(self, context: Context) -> None:
         self.output.open(context)
@@ -121,7 +132,8 @@ class Route:
             with suppress(DecodeError):
                 self._marks = json.decode(identity, type=dict[str, str])
 
-    def _mark(self) -> None:
-        if identity := self.next_identity():
-            self.crew.call(lambda: self.output.set_identity(identity))
-        self.identity_written()
+    def _disconnect(self) -> None:
+        if self._opened:
+            self._opened = False
+            with suppress(Exception):  # all that counts has been committed
+                self.crew.call(self.output.close)

@@ -32,13 +32,11 @@ class Run:
         *,
         write: bool,
     ) -> None:
-        self._job, self._book, self._routes, self._state, self._write = (
-            job,
-            book,
-            routes,
-            state,
-            write,
-        )
+        self._job, self._book, self._routes = job, book, routes
+        self._state, self._write = state, write
+        self._closing = ExitStack()
+        if not write:  # it holds no lock, so a sync may be adding rows
+            self._closing.enter_context(book.snapshot())
         self.report = Report(job.name, dry_run=not write, started=time.time())
         self.tally = Tally(
             self.report, max(book.rows(), book.state.baseline), observer or Observer()
@@ -48,7 +46,6 @@ class Run:
             job, book, routes, self.tally, state
         )
         self.agenda = Agenda(self._coordinator, book, state if write else None)
-        self._closing = ExitStack()
         self._closing.callback(self.agenda.close)
         self._closing.callback(self._coordinator.close)
 
@@ -72,17 +69,12 @@ class Run:
         return True
 
     def prune(self) -> None:
-        """A target that turned out to be an older copy may hold records that were since deleted."""
+        """A target that is an older copy may hold what was since deleted or closed."""
         for route in self._routes:
-            if (
-                self._write
-                and route.state.prune
-                and not route.down
-                and route.output.offers("records")
-            ):
+            if self._write and route.state.prune and not route.down:
                 comparison = Comparison(self._book, route)
                 if not comparison.run().problem:
-                    comparison.delete_extra(self._job.retries)
+                    comparison.delete_extra(self._job.retries, outdated_too=True)
                 if comparison.drift.problem:
                     self.tally.problem(f"output '{route.name}': {comparison.drift.problem}")
                 route.state.prune = bool(comparison.drift.problem)

@@ -13,7 +13,7 @@ from headrace.engine.deliver import changes
 from headrace.engine.deliver.changes import NOTHING, Change
 from headrace.engine.job import Definition
 from headrace.engine.listing import read_listing
-from headrace.engine.planner import Planner
+from headrace.engine.planner import Planner, remembered
 from headrace.engine.process.fetching import refusal, version_text
 from headrace.engine.report import Observer, Report
 from headrace.engine.route import Route
@@ -21,9 +21,9 @@ from headrace.engine.run import Run
 from headrace.engine.traversal import Traversal
 from headrace.engine.work import Edit, Request
 from headrace.ledger import Delivery, Entry, LedgerFile
-from headrace.model import Context, Deletion, Document, Item, Ref
+from headrace.model import Context, Deletion, Document, Item, Ref, Skip
 from headrace.model.errors import describe
-from headrace.model.text import escape
+from headrace.model.text import escape, unescape
 
 
 class Session:
@@ -43,7 +43,7 @@ class Session:
         for route in self.routes:
             stack.callback(route.close)
             route.open(self._context, write=write)
-        self._planner = Planner(job, self.routes)
+        self._used = False
 
     @property
     def outputs(self) -> list[str]:
@@ -60,15 +60,16 @@ class Session:
 
     def needs_fetch(self, *refs: Ref) -> list[Ref]:
         """Those whose version, access, steps or output settings differ for some output."""
-        entries = self.book.lookup(ids := [escape(str(ref.id)) for ref in refs])
+        entries = self.book.lookup(ids := _spelled(ref.id for ref in refs))
+        planner = Planner(self.job, self.routes)
 
         def stale(ref: Ref, entry: Entry | None) -> bool:
             if entry is None:
                 return True
-            changes = list(self._planner.access_changes(ref, entry))
-            return any(change.items for _, change in changes) or bool(
-                self._planner.stale(ref, entry)
-            )
+            if ref.access is None:  # no news: it came with the document that was ingested
+                ref = replace(ref, access=remembered(entry).access)
+            restricted = [change.items for _, change in planner.access_changes(ref, entry)]
+            return any(restricted) or bool(planner.stale(ref, entry))
 
         return [ref for ref, id in zip(refs, ids, strict=True) if stale(ref, entries.get(id))]
 
@@ -82,10 +83,8 @@ class Session:
 
     def remove(self, *ids: str, part: str) -> Report:
         """Remove one part of each document, until the document next changes."""
-        known = self.book.lookup(map(escape, ids))
-        return self._edit(
-            [Ref(id) for id in ids if escape(id) in known], partial(_without, escape(part))
-        )
+        known = [Ref(unescape(id)) for id in self.book.lookup(_spelled(ids))]
+        return self._edit(known, partial(_without, escape(part)))
 
     def record(self, *refs: Ref) -> Report:
         """Note these versions as dealt with, leaving the outputs as they are."""
@@ -93,14 +92,15 @@ class Session:
 
     def no_data(self, *refs: Ref, reason: str = "no data") -> Report:
         """Note that these versions have nothing to index, and remove their records."""
-        return self._edit(refs, partial(_skipping, reason))
+        return self._edit(refs, partial(_skipping, describe(Skip(reason))))
 
     def checked(self, *ids: str, at: float | None = None) -> None:
         """Note that documents were looked at and found unchanged."""
-        entries = self.book.lookup(map(escape, ids)).values()
+        entries = self.book.lookup(_spelled(ids)).values()
         for entry in entries:
             entry.checked = time.time() if at is None else at
-        self.book.save(entries)
+        if self._write:
+            self.book.save(entries)
 
     def sync(
         self, *, full: bool = False, confirm_deletes: bool = False, observer: Observer | None = None
@@ -120,7 +120,7 @@ class Session:
     def replay(self, observer: Observer | None = None) -> Report:
         """Send all that a stand-in for the job's source lists, and delete nothing it leaves out."""
         self.book.state.feed = self.book.state.listing = None  # they speak of the real source
-        self.book.save_state()
+        self._save_state()
         with self._run(observer, eager=True) as run:
             if run.open_source(self._context):
                 listing = read_listing(run.agenda, partial(self.job.source.scan, None))
@@ -130,6 +130,9 @@ class Session:
 
     def _note_running(self, running: bool) -> None:
         self.book.state.running = running
+        self._save_state()
+
+    def _save_state(self) -> None:
         if self._write:
             self.book.save_state()
 
@@ -146,9 +149,17 @@ class Session:
         return run.report
 
     def _run(self, observer: Observer | None = None, *, eager: bool = False) -> Run:
+        for route in self.routes:
+            if route.down and self._used:  # a session may outlast an outage
+                route.open(self._context, write=self._write)
+        self._used = True
         run = Run(self.job, self.book, self.routes, self._state, observer, write=self._write)
         run.agenda.coordinator.eager = eager
         return run
+
+
+def _spelled(ids: Iterable[object]) -> list[str]:
+    return [escape(str(id)) for id in ids]
 
 
 def _without(part: str, route: Route, old: Delivery, ref: Ref) -> Change:
@@ -159,7 +170,9 @@ def _noting(route: Route, old: Delivery, ref: Ref) -> Change:
     if any(sent.digest is None for sent in old.records.values()):
         return Change(old)  # a write was cut short, so only a real one can settle it
     stamp = route.stamp(version_text(ref.version), ref.access is not None)
-    return Change(replace(old, stamp=stamp, basis=None, bound=old.bound and bool(old.records)))
+    if not old.records:
+        return Change(replace(old, epoch=route.state.epoch, stamp=stamp, basis=None, bound=False))
+    return Change(replace(old, stamp=stamp, basis=None))
 
 
 def _skipping(reason: str, route: Route, old: Delivery, ref: Ref) -> Change:

@@ -2,10 +2,12 @@
 
 import pickle
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 from headrace.engine.work import Request
+from headrace.model import Unavailable
 
 _PAGE = 500
 _PAGE_BYTES = 4 << 20
@@ -26,12 +28,10 @@ class Spool:
         self._tail.append(request)
         self._size += request.size
         if len(self._tail) >= _PAGE or self._size > _PAGE_BYTES:
-            from tempfile import TemporaryFile
-
-            self._file = self._file or TemporaryFile(dir=self._folder)  # noqa: SIM115
-            self._offsets.append(self._file.seek(0, 2))
-            pickle.dump(self._tail, self._file)
-            self._tail, self._size = [], 0
+            try:
+                self._spill()
+            except OSError as error:
+                raise Unavailable(f"cannot keep state in {self._folder}: {error}") from error
 
     def take(self) -> list[Request]:
         """The oldest page."""
@@ -44,4 +44,14 @@ class Spool:
 
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            with suppress(OSError):  # closing tries a failed write again
+                self._file.close()
+
+    def _spill(self) -> None:
+        from tempfile import TemporaryFile
+
+        self._file = self._file or TemporaryFile(dir=self._folder)  # noqa: SIM115
+        self._offsets.append(self._file.seek(0, 2))
+        pickle.dump(self._tail, self._file)
+        self._file.flush()
+        self._tail, self._size = [], 0

@@ -57,6 +57,7 @@ class Sweep:
                 exists = not entry.gone and self._source.exists(ref := remembered(entry))
             except Exception as error:
                 self._tally.mark(entry.row, Outcome.FAILED, entry.id, f"exists: {describe(error)}")
+                self._agenda.checkpoints.block()
                 continue
             if exists and self._source.offers("fetch"):
                 yield Request(ref, entry.id)

@@ -1,18 +1,19 @@
 """One sync: follow the change feed if that is enough, or else list everything and sweep."""
 
 import time
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
 
 from headrace.engine.agenda import Agenda
+from headrace.engine.checkpoints import packed
 from headrace.engine.listing import Listing, read_listing
 from headrace.engine.planner import deleting, remembered
 from headrace.engine.sweep import Sweep, close_forbidden
 from headrace.engine.work import Request
 from headrace.ledger import Book, Entry, Position
-from headrace.model import CursorExpired, Item
+from headrace.model import CursorExpired, Item, Unlisted
 from headrace.model.errors import describe, redact
-from headrace.model.text import escape, storable
+from headrace.model.text import escape, storable, unescape
+from headrace.store.values import unpack
 
 
 class Traversal:
@@ -30,6 +31,7 @@ class Traversal:
 
     def run(self, *, full: bool) -> None:
         state = self._state
+        had_feed = state.feed is not None
         if full or (state.listing and state.listing.setup != self._setup):
             state.listing = None
         due = full or time.time() - (state.listed or 0) > self._job.full_every
@@ -41,33 +43,42 @@ class Traversal:
             state.feed = None
         if state.feed and self._follow_feed(state.feed):
             return
-        state.feed = None
+        if had_feed:  # or after a crash the cursor would vouch for a half-changed configuration
+            state.feed = None
+            self._save_state()
         if state.listing and not self._resume(state.listing):
             return
         self._list_everything()
 
     def _follow_feed(self, position: Position) -> bool:
         """False if the cursor has expired."""
-        listing = self._read(partial(self._source.changes, position.cursor), position, "cursor")
+
+        def changes() -> Iterator[Item]:
+            for item in self._source.changes(unpack(position.cursor)):
+                if isinstance(item, Unlisted):
+                    self._state.feed = None  # only a listing can bring that part back
+                yield item
+
+        listing = self._read(changes, position, "cursor")
         if isinstance(listing.error, CursorExpired):
             return False
         self._report(listing, "change feed")
         marks = self._tally.marks
-        self._agenda.request(_retry(e) for e in self._book.having("failed") if not marks[e.row])
+        if not (listing.error or listing.unlisted):  # or the access on record may be out of date
+            self._agenda.request(_retry(e) for e in self._book.having("failed") if not marks[e.row])
         self._agenda.edit(filter(self._undeleted, self._book.having("gone")), deleting)
         self._agenda.next_round(last=True)
-        if listing.unlisted:
-            self._state.feed = None  # only a listing can bring those parts back
+        self._state.baseline = len(marks)  # a feed names its deletions, so it serves as a sweep
         return True
 
     def _resume(self, position: Position) -> bool:
         """Finish an interrupted listing. True if a whole one is to follow at once."""
         listing = self._read(
-            partial(self._source.scan, position.checkpoint), position, "checkpoint"
+            lambda: self._source.scan(unpack(position.checkpoint)), position, "checkpoint"
         )
         expired = isinstance(listing.error, CursorExpired)
         if expired or not (listing.error or self._agenda.coordinator.halted):
-            self._state.listing = None
+            self._end_listing()
             if expired or not listing.costly:
                 return True
             self._tally.problem(
@@ -78,12 +89,12 @@ class Traversal:
         return False
 
     def _list_everything(self) -> None:
-        started, position, state = time.time(), Position(self._setup, None), self._state
+        started, position, state = time.time(), Position(self._setup), self._state
         self._tally.begin_listing()
 
         def scan() -> Iterable[Item]:
-            if self._source.offers("changes"):
-                position.cursor = self._source.cursor()  # first, so that nothing falls in between
+            if self._source.offers("changes"):  # first, so that nothing falls in between
+                position.cursor = packed(self._source.cursor())
             return self._source.scan(None)
 
         listing = self._read(scan, position, "checkpoint")
@@ -91,8 +102,7 @@ class Traversal:
         finished = not (listing.error or self._agenda.coordinator.halted)
         blind = self._agenda.lost_children and not self._source.offers("exists")
         if finished:
-            self._agenda.on_settled = lambda: None
-            state.listing = None
+            self._end_listing()
             if blind:
                 self._tally.report.notes.append(
                     "no sweep: a document that leads to others was not fetched"
@@ -112,11 +122,10 @@ class Traversal:
 
         def save() -> None:
             if checkpoint := self._agenda.checkpoints.ripe():
-                setattr(position, slot, checkpoint.value)
+                setattr(position, slot, checkpoint)
                 if slot == "checkpoint":
                     self._state.listing = position
-                if not self._tally.report.dry_run:
-                    self._book.save_state()
+                self._save_state()
 
         self._agenda.checkpoints.forget()
         self._agenda.on_settled = save
@@ -125,6 +134,14 @@ class Traversal:
         save()
         close_forbidden(self._agenda, self._book, listing.unlisted)
         return listing
+
+    def _end_listing(self) -> None:
+        self._agenda.on_settled = lambda: None  # work that settles late must not bring it back
+        self._state.listing = None
+
+    def _save_state(self) -> None:
+        if not self._tally.report.dry_run:
+            self._book.save_state()
 
     def _report(self, listing: Listing, what: str) -> None:
         if listing.error:
@@ -141,5 +158,6 @@ class Traversal:
 def _retry(entry: Entry) -> Request:
     ref = remembered(entry)
     if entry.failure:
-        ref.version, ref.url = entry.failure.version, entry.failure.url
+        version = entry.failure.version
+        ref.version, ref.url = version and unescape(version), entry.failure.url
     return Request(ref, entry.id)

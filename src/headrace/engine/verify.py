@@ -13,7 +13,7 @@ from headrace.engine.deliver.sender import Sender
 from headrace.engine.job import Retries
 from headrace.engine.route import Route
 from headrace.ledger import Book, Delivery, Entry, Sent
-from headrace.model import Record, Tokens, Unavailable
+from headrace.model import Record, Tokens
 from headrace.model.access import tokens
 from headrace.model.errors import describe
 
@@ -55,6 +55,8 @@ class Comparison:
         self._found = array("I", bytes(4 * book.rows()))
         self._wrong: dict[int, list[str]] = {}
         self._extra: list[str] = []
+        self._outdated: list[str] = []
+        """Records that are wrong, or may be, and that the ledger means to send again anyway."""
 
     def run(self) -> Drift:
         route, drift = self._route, self.drift
@@ -81,21 +83,24 @@ class Comparison:
         while page := list(islice(entries, _PAGE)):
             self._book.save(page)
 
-    def delete_extra(self, retries: Retries) -> None:
+    def delete_extra(self, retries: Retries, *, outdated_too: bool = False) -> None:
         route = self._route
+        keys = self._outdated if outdated_too else []
         if self._extra and route.shared:
             self.drift.problem = (
                 "another ledger also wrote this job here, so the extra records were left; "
                 "if it is no longer in use, add --take-over"
             )
+        else:
+            keys = keys + self._extra
+        if not keys:
             return
         sender = Sender(route.output, retries)
         try:
-            for start in range(0, len(self._extra), route.output.batch_records):
-                keys = self._extra[start : start + route.output.batch_records]
-                for error in route.crew.call(partial(sender.delete, keys)).values():
-                    self.drift.problem = describe(error)
-        except Unavailable as error:
+            route.mark()  # so that a copy from before now is noticed
+            for error in route.crew.call(partial(sender.delete, keys)).values():
+                self.drift.problem = describe(error)
+        except Exception as error:
             self.drift.problem = describe(error)
 
     def _read_back(self) -> None:
@@ -107,13 +112,17 @@ class Comparison:
                 entry = entries.get(id)
                 delivery = entry.deliveries.get(name) if entry else None
                 sent = delivery.records.get(key) if delivery else None
-                if not (entry and sent):
+                if not (entry and delivery and sent):
                     self.drift.extra += 1
                     self._extra.append(key)
                     self._example(id)
-                elif _confirmed(sent):
+                    continue
+                wrong = summary != (sent.digest, sent.access)
+                if wrong and (sent.digest is None or delivery.epoch != self._route.state.epoch):
+                    self._outdated.append(key)
+                if _confirmed(sent):
                     self._found[entry.row] += 1
-                    if summary != (sent.digest, sent.access):
+                    if wrong:
                         self.drift.different += 1
                         self._wrong.setdefault(entry.row, []).append(key)
                         self._example(id)

@@ -52,6 +52,8 @@ class Work(Struct, eq=False, gc=False):
     """It failed before, and this is why it was not tried."""
     put_off: bool = False
     """It is to be taken up again later in this run."""
+    vanished: bool = False
+    """The fetch found it gone."""
     processed: bool = False
     fetched: bool = False
     children: list[Ref] = []

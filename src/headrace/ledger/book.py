@@ -1,6 +1,7 @@
 """One job's pages in the ledger."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from msgspec import json, msgpack
@@ -29,6 +30,15 @@ class Book:
         self.exists = number > 0
         self.state = state
         self.transaction = database.transaction
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Within the block, reads see nothing that another process writes meanwhile."""
+        self._db.run("BEGIN")
+        try:
+            yield
+        finally:
+            self._db.run("ROLLBACK")
 
     def save_state(self) -> None:
         self._db.run(

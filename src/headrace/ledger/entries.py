@@ -121,11 +121,11 @@ class OutputState(Struct):
 
 
 class Position(Struct):
-    """A place in a listing or a change feed, which holds for one configuration."""
+    """A place in a listing or a change feed, packed. It holds for one configuration."""
 
     setup: int
-    cursor: Any
-    checkpoint: Any = None
+    cursor: bytes = b""
+    checkpoint: bytes = b""
 
 
 class IndexNote(Struct):

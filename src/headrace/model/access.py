@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
+from headrace.model.text import escape
+
 Access: TypeAlias = Sequence[str]
 """The principals that may read a document. Empty means nobody."""
 
@@ -14,7 +16,14 @@ NOBODY: Tokens = ()
 
 
 def tokens(access: Access) -> Tokens:
-    return (access,) if isinstance(access, str) else tuple(sorted(set(access)))
+    names = {access} if isinstance(access, str) else set(access)
+    try:
+        plain = "".join(names).isprintable()
+    except TypeError:  # numbers, as user ids often are
+        plain = False
+    if not plain:
+        names = {name if name.isprintable() else escape(name) for name in map(str, names)}
+    return tuple(sorted(names))
 
 
 def narrowed(old: Tokens, new: Tokens) -> Tokens:

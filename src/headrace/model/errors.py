@@ -19,6 +19,7 @@ from headrace.model.text import storable
 
 _LONGEST_MESSAGE = 1000
 _SHORTEST_SECRET = 6  # hiding anything shorter would garble ordinary words and numbers
+_SECRET_PARAMETER = r"(?i)([?&][\w-]*(?:key|token|secret|password|signature|sig)=)[^&\s'\"]+"
 _secrets: set[str] = set()
 
 
@@ -43,7 +44,7 @@ class Retry(HeadraceError):
 
     def __init__(self, reason: str = "asked to try again", after: float | None = None) -> None:
         super().__init__(reason)
-        self.after = after
+        self.after = None if after is None else float(after)  # headers give it as text
 
 
 class Gone(HeadraceError):
@@ -71,9 +72,12 @@ def secrets() -> frozenset[str]:
 def redact(message: str) -> str:
     for secret in sorted(_secrets, key=len, reverse=True):
         message = message.replace(secret, "***")
-    message = re.sub(r"(://[^/\s:@]*):[^/\s]*@", r"\1:***@", message)
-    return re.sub(r"(?i)([?&][\w-]*(?:key|token|secret|password|signature|sig)=)[^&\s'\"]+",
-                  r"\1***", message)  # fmt: skip
+    return re.sub(_SECRET_PARAMETER, r"\1***", without_passwords(message))
+
+
+def without_passwords(text: str) -> str:
+    """The text with the password of each URL in it hidden."""
+    return re.sub(r"(://[^/\s:@]*):[^/\s]*@", r"\1:***@", text) if "@" in text else text
 
 
 def describe(error: BaseException) -> str:

@@ -2,14 +2,16 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date, time, timedelta
 from enum import Enum
 from pathlib import Path, PurePath
-from types import CodeType
+from types import CodeType, FunctionType
 from weakref import WeakKeyDictionary
 
 from xxhash import xxh3_64_hexdigest
+
+from headrace.model.errors import keep_secret, without_passwords
 
 _CONSTANTS = (str, bytes, int, float, type(None), PurePath, date, time, timedelta, Enum)
 _SECRET_NAME = r"(?i)(^|_)(password|passwd|secret|token|api_?key|access_key|credentials?|auth)$"
@@ -22,8 +24,24 @@ def fingerprint(*values: object) -> str:
 
 
 def public(settings: Mapping[str, object]) -> dict[str, object]:
-    """The settings without those that are secrets: a new password must not redo any work."""
-    return {name: value for name, value in settings.items() if not re.search(_SECRET_NAME, name)}
+    """The settings without their secrets, since a new password must not redo any work.
+
+    From now on the secrets are kept out of messages too.
+    """
+    kept = {}
+    for name, value in settings.items():
+        if not re.search(_SECRET_NAME, name):
+            kept[name] = without_passwords(value) if isinstance(value, str) else value
+        elif isinstance(value, str):
+            keep_secret(value)
+    return kept
+
+
+def named(function: object, args: Sequence[object], skip: int = 0) -> dict[str, object]:
+    """Positional arguments by their parameters' names, which tell the secrets among them."""
+    code = getattr(function, "__code__", None)
+    names = code.co_varnames[skip : code.co_argcount] if code else ()
+    return {names[n] if n < len(names) else str(n): arg for n, arg in enumerate(args)}
 
 
 def is_constant(value: object) -> bool:
@@ -58,6 +76,8 @@ def _plain(value: object) -> object:
             return sorted(map(_plain, value), key=ascii)
         case CodeType():
             return _plain((value.co_code, value.co_consts, value.co_names))
+        case FunctionType():
+            return value.__qualname__, code_of(value)
         case re.Pattern():
             return value.pattern, value.flags
         case _ if isinstance(value, _CONSTANTS):

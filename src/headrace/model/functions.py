@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any, overload
 
 from headrace.model.document import Document
-from headrace.model.fingerprint import code_of, fingerprint, is_constant, public
+from headrace.model.fingerprint import code_of, fingerprint, is_constant, named, public
 from headrace.model.plugins import Produced, Step, check_reads
 
 
@@ -50,8 +50,8 @@ class FunctionStep(Step):
         if isinstance(function, partial) and not function.args:
             function, settings = function.func, function.keywords
         module, name = function.__module__, getattr(function, "__qualname__", "")
-        named = getattr(sys.modules.get(module), name, None)
-        if isinstance(named, FunctionStep) and named.function is function:
+        found = getattr(sys.modules.get(module), name, None)
+        if isinstance(found, FunctionStep) and found.function is function:
             return vars(self) | {"function": partial(_call_decorated, module, name, **settings)}
         return vars(self)
 
@@ -95,11 +95,14 @@ def _definition(function: Any) -> Any:
 def _bound_values(function: Any) -> dict[str, object]:
     """The settings that a function carries with it: partial arguments, or constants it holds."""
     if isinstance(function, partial):
-        return _bound_values(function.func) | {"*": function.args} | function.keywords
+        given = named(function.func, function.args) | function.keywords
+        return _bound_values(function.func) | given
     if hasattr(function, "__self__") or not hasattr(function, "__code__"):
         held = dict(getattr(getattr(function, "__self__", function), "__dict__", {}))
     else:
-        held = {"*": function.__defaults__} | (function.__kwdefaults__ or {})
+        defaults = function.__defaults__ or ()
+        held = named(function, defaults, skip=function.__code__.co_argcount - len(defaults))
+        held |= function.__kwdefaults__ or {}
         for name, cell in zip(
             function.__code__.co_freevars, function.__closure__ or (), strict=True
         ):

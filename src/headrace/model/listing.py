@@ -17,7 +17,7 @@ class Checkpoint(Struct, frozen=True):
     """A place to go on from. It is saved once all that came before it is settled."""
 
     value: Any
-    """Text, bytes, a number, or lists and dicts of them."""
+    """Text, bytes, a number, a date, or lists and dicts of them."""
 
 
 class Unlisted(Struct, frozen=True):

@@ -9,7 +9,7 @@ from msgspec import Struct
 from headrace.model.access import Tokens
 from headrace.model.document import Document, Ref
 from headrace.model.errors import ConfigError, suggest
-from headrace.model.fingerprint import code_of, fingerprint, is_constant, public
+from headrace.model.fingerprint import code_of, fingerprint, is_constant, named, public
 from headrace.model.listing import Item
 from headrace.model.record import Payload, Record
 
@@ -45,7 +45,7 @@ class Plugin:
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         plugin = super().__new__(cls)
-        given = public({str(position): arg for position, arg in enumerate(args)} | kwargs)
+        given = public(named(cls.__init__, args, skip=1) | kwargs)
         plugin.note_settings({k: v for k, v in given.items() if cls._is_setting(v)})
         return plugin
 

@@ -98,10 +98,14 @@ class Courier:
         output = self.route.output
         parcels: list[Parcel] = []
         size = items = 0
-        while self._queue and size < output.batch_bytes and items < output.batch_records:
+        while self._queue and size < output.batch_bytes:
+            change = self._queue[0][1]
+            more = change.items or 1
+            if parcels and items + more > output.batch_records:
+                break
             parcels.append(self._queue.popleft())
-            size += parcels[-1][1].size
-            items += parcels[-1][1].items or 1
+            size += change.size
+            items += more
         self._bytes -= size
         self._items -= items
         return parcels
@@ -134,7 +138,7 @@ class Courier:
                 uses = {id: change.cache_keys or [] for id, change in used}
                 renewed = [id for id, change in used if not change.cache_adds]
                 self._cache().use(self.route.name, uses, renewed)
-            return self.sender.send([change for _, change in parcels])
+            return self.sender.send([change for _, change in parcels], in_place=self.route.in_place)
         except Unavailable as error:
             return error
 

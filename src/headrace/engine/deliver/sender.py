@@ -33,24 +33,31 @@ class Sender:
         for error in self._patiently(lambda _: self._output.set_identity(identity), [""]).values():
             raise Unavailable(describe(error))
 
-    def send(self, changes: Sequence[Change]) -> Errors:
+    def send(self, changes: Sequence[Change], *, in_place: bool) -> Errors:
         """Access, then puts, then deletes. A document whose put fails keeps its old parts."""
         output = self._output
         access = {key: tokens for change in changes for key, tokens in change.access.items()}
-        if output.offers("set_access"):
-            errors = self._patiently(
+        if in_place:
+            errors = self._batched(
                 lambda keys: output.set_access({k: access[k] for k in keys}), list(access)
             )
         else:
             errors = self.delete(list(access))
         puts = {record.key: record for change in changes for record in change.puts}
-        errors |= self._patiently(lambda keys: output.put([puts[k] for k in keys]), list(puts))
+        errors |= self._batched(lambda keys: output.put([puts[k] for k in keys]), list(puts))
         if errors:
             changes = [c for c in changes if not any(record.key in errors for record in c.puts)]
         return errors | self.delete([key for change in changes for key in change.deletes])
 
     def delete(self, keys: Sequence[str]) -> Errors:
-        return self._patiently(self._output.delete, keys)
+        return self._batched(self._output.delete, keys)
+
+    def _batched(self, call: _Call, keys: Sequence[str]) -> Errors:
+        """One document may have more parts than the output takes at a time."""
+        errors: Errors = {}
+        for start in range(0, len(keys), size := self._output.batch_records):
+            errors |= self._patiently(call, keys[start : start + size])
+        return errors
 
     def _patiently(self, call: _Call, keys: Sequence[str]) -> Errors:
         """Send again, with back-off, just the items that met an outage."""

@@ -94,9 +94,8 @@ def version_text(version: object) -> str | None:
 def unfetched(ref: Ref) -> Seen:
     """For a skipped document. Its size and date stand in for its content, to notice a move."""
     access = None if ref.access is None else tokens(ref.access)
-    return Seen(
-        version_text(ref.version), access, xxh3_64_intdigest(_encode((ref.size, ref.modified)))
-    )
+    content = xxh3_64_intdigest(_encode((ref.size, ref.modified)))
+    return Seen(version_text(ref.version), access, content, unread=True)
 
 
 def measure(task: Task, parts: list[Document]) -> tuple[Seen, bytes]:
@@ -130,9 +129,8 @@ def measure(task: Task, parts: list[Document]) -> tuple[Seen, bytes]:
             content.update(fields)
     container = None if first.container is None else escape(str(first.container))
     children = [child for doc in parts for child in doc.children]
-    return Seen(
-        version, access, content.intdigest(), container, children
-    ), content.digest() + rest.digest()
+    seen = Seen(version, access, content.intdigest(), container, children)
+    return seen, content.digest() + rest.digest()
 
 
 def _spelled(value: object) -> bytes:

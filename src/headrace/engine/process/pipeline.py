@@ -10,10 +10,11 @@ from xxhash import xxh3_64_intdigest
 
 from headrace.engine.job import Definition
 from headrace.engine.process import fetching
-from headrace.engine.process.records import Outlet, make_records
+from headrace.engine.process.records import Inherited, Outlet, make_records
 from headrace.engine.process.stage import Bench, Fork, Slot, Stage
 from headrace.engine.process.tasks import Product, Result, Results, Skipped, Task, Trouble
 from headrace.model import NOBODY, Document, Ref, Tokens, Unavailable
+from headrace.model.access import tokens
 from headrace.store.cache import Cache
 
 BATCH_BYTES = 4 << 20
@@ -84,7 +85,8 @@ class Pipeline:
             doc for doc in parts if doc.size or doc.fields or doc.title or not doc.children
         ]
         for doc in run.parts:
-            doc.access = run.access if doc.access is None else doc.access
+            if doc.access is None or tokens(doc.access) == run.access:
+                doc.access = Inherited(run.access)
         return run
 
     def _refusals(self, task: Task, ref: Ref) -> dict[str, Skipped]:

@@ -19,6 +19,12 @@ _FLOAT_SIZE = 32
 _encode = json.Encoder().encode
 
 
+class Inherited(tuple[str, ...]):
+    """The document's own access, as opposed to one that a step set, even an equal one."""
+
+    __slots__ = ()
+
+
 class Outlet(Struct):
     """What a worker needs to know of an output."""
 
@@ -42,7 +48,9 @@ def make_records(
             continue
         if doc.mode in ("partial", "append", "remove"):
             raise HeadraceError(f"mode '{doc.mode}' needs a later store step, to merge the update")
-        record = Record("", job, id, escape(doc.part), access=tokens(doc.access or ()))
+        record = Record("", job, id, escape(doc.part), access=access)
+        if type(doc.access) is not Inherited:
+            record.access, bound = tokens(doc.access or ()), True
         if outlet.packer:
             record.payload = outlet.packer(doc)
             record.digest = record.payload.digest
@@ -56,7 +64,6 @@ def make_records(
                 "and put {part} in the output's key"
             )
         records[record.key] = record
-        bound = bound or record.access != access
     return Product(list(records.values()), bound=bound, size=size + _RECORD_OVERHEAD * len(records))
 
 

@@ -69,7 +69,6 @@ class Sandbox:
     def close(self) -> None:
         self._closed = True
         if child := self._child:
-            child.process.kill()
             child.end()
 
     def _cause(self, status: int) -> str:
@@ -111,6 +110,10 @@ class _Child:
         pickle.dump((limits.seconds, limits.memory_mb << 20, secrets()), self.requests)
 
     def end(self) -> int:
+        """Stop the process with all that its steps started, and return its exit status."""
+        if self.process.returncode is None:
+            with suppress(OSError):
+                os.killpg(self.process.pid, signal.SIGKILL)
         with suppress(OSError):
             self.requests.close()
         status = self.process.wait()

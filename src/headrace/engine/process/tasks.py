@@ -78,6 +78,8 @@ class Seen(Struct, gc=False):
     content: int
     container: str | None = None
     children: list[Ref] = []
+    unread: bool = False
+    """It was skipped, so all of this comes from its ref."""
 
 
 class Result(Struct, gc=False):

@@ -27,6 +27,7 @@ def serve(requests_fd: int, replies_fd: int) -> None:
     with open(requests_fd, "rb") as requests, open(replies_fd, "wb") as replies:
         for descriptor in (requests_fd, replies_fd):
             os.set_inheritable(descriptor, False)
+        os.register_at_fork(after_in_child=replies.close)  # or a fork would hide our death
         _seconds, memory, secrets = pickle.load(requests)
         _, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
         memory = memory if ceiling == resource.RLIM_INFINITY else min(memory, ceiling)
