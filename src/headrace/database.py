@@ -18,10 +18,13 @@ _ROWS_PER_INSERT = 200
 
 
 def private_folder(path: Path) -> Path:
-    """Make the state folder, or one inside it, for its owner alone."""
+    """Make the state folder, or one inside it, for its owner alone.
+
+    A folder that is in use for other things keeps its mode: all that we put in it is private too.
+    """
     try:
         path.mkdir(0o700, parents=True, exist_ok=True)
-        if path.stat().st_mode & 0o077:
+        if path.stat().st_mode & 0o077 and not any(path.iterdir()):
             path.chmod(0o700)
     except OSError as error:
         raise Unavailable(
@@ -41,6 +44,8 @@ class Database:
     def __init__(self, path: Path | None, *, durable: bool = True, page_size: int = 4096) -> None:
         self.path = path
         self._lock = threading.RLock()
+        if path and not path.exists():
+            path.touch(0o600)  # it will hold what others may not read; SQLite's logs inherit this
         with self._guarded():
             self._connection = sqlite3.connect(
                 path or ":memory:", _LOCK_SECONDS, isolation_level=None, check_same_thread=False

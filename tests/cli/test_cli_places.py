@@ -108,6 +108,18 @@ def test_only_the_owner_can_read_what_is_written(desk):
     assert [(desk / name).stat().st_mode & 0o077 for name in (".headrace", "out.db")] == [0, 0]
 
 
+def test_a_state_folder_that_holds_other_things_keeps_its_mode(desk):
+    desk.write("docs/a.txt", "one")
+    desk.write("common/theirs.txt", "two")
+    (desk / "common").chmod(0o755)
+    desk.sync("docs", "--state", "common")
+    modes = {path.name: path.stat().st_mode & 0o077 for path in (desk / "common").iterdir()}
+    assert (desk / "common").stat().st_mode & 0o777 == 0o755
+    del modes["theirs.txt"]
+    assert "ledger.db" in modes
+    assert set(modes.values()) == {0}
+
+
 def test_a_state_folder_that_cannot_be_made(desk):
     desk.write("docs/a.txt", "one")
     assert "--state" in desk.run("sync", "docs", "--state", "docs/a.txt", status=1).err

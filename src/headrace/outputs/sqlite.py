@@ -103,9 +103,7 @@ class SQLite(Output):
             return self._connected()
         if self._database and not self.path.exists():
             raise Unavailable(f"{self.path} was deleted during the sync; the next one refills it")
-        if not self.path.exists():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.touch(0o600)  # it holds the text of files that others may not read
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         database = self._connected()
         database.share()
         with database.transaction():
