@@ -1,5 +1,6 @@
 """`search`."""
 
+import re
 from argparse import Namespace
 from itertools import groupby
 
@@ -46,8 +47,12 @@ def search(args: Namespace, terminal: Terminal) -> bool:
 
 
 def _position(hit: Hit) -> str:
+    """Where in its document a part is. A chunk's name is a digest, which would tell nothing."""
+    member = re.sub(r"(^|/)[0-9a-f]{12}(-\d+)?$", "", hit.part)
     page = hit.fields.get("page")
-    where = f"page {page}" if page else hit.fields.get("heading") or hit.part
+    where = ", ".join(
+        map(str, filter(None, (member, f"page {page}" if page else hit.fields.get("heading"))))
+    )
     return f"[{where}] " if where else ""
 
 
