@@ -145,6 +145,7 @@ class Memory(Plain):
             self.calls.append(("access", self.held[key].id))
 
     def records(self):
+        misbehave(self.faults, "records")
         return [record for record in self.held.values() if record.job == self.job]
 
     def identity(self):

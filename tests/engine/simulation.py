@@ -178,7 +178,7 @@ class World:
         self.met, self.raced = set(), False
 
     def storm(self):
-        places = ["listing", "fetch", "step", "race", *self.targets]
+        places = ["listing", "fetch", "step", "race", "puts", *self.targets]
         chosen = self.random.sample(places, self.random.randint(1, 3))
         self.trouble = {place: self.random.choice([0.1, 0.3, 1]) for place in chosen}
         self.salt = self.random.random()
@@ -523,6 +523,8 @@ class Sink(hr.Output):
             if error := self.world.fault(self.name, key, [ValueError, hr.Retry, None]):
                 rejected[key] = error("item trouble")
                 self.place.troubled |= call != "put"
+            elif call == "put" and self.world.fault("puts", (self.name, key), [True]):
+                rejected[key] = ValueError("put trouble")
             else:
                 self.uncommitted.append((key, change))
                 self.place.writes += 1

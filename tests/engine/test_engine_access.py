@@ -52,13 +52,23 @@ def test_old_text_loses_readers_but_gains_none_while_a_step_fails(tmp_path, list
 @pytest.mark.parametrize("error", [OSError(), hr.Unavailable("down")])
 def test_a_changed_document_is_closed_while_its_access_cannot_be_read(tmp_path, error):
     notes, out = shared(lists_access=False), Memory()
-    notes.write("b", "old", access=["bob"])
+    for id in "bcdefghij":
+        notes.write(id, "old", access=["bob"])
     job(notes, out).sync(tmp_path)
-    for id in "ab":
+    for id in notes.docs:
         notes.write(id, "new", access=["ann"])
         notes.faults[id] = error
     assert not job(notes, out).sync(tmp_path).ok
-    assert (len(out.texts()), out.texts("bob")) == (2, {})
+    assert (len(out.texts()), out.texts("bob")) == (10, {})
+
+
+def test_a_revocation_holds_though_the_new_text_is_rejected(tmp_path):
+    notes, out = shared(lists_access=False), Memory()
+    job(notes, out).sync(tmp_path)
+    notes.write("a", "new", access=["ann", "cy"])
+    out.rejects["a"] = ValueError()
+    job(notes, out).sync(tmp_path)
+    assert [out.texts(reader) for reader in ("ann", "bob", "cy")] == [{"a": "old"}, {}, {}]
 
 
 def test_records_are_closed_while_the_source_forbids_the_fetch(tmp_path):
@@ -131,6 +141,7 @@ def test_old_text_in_a_restored_target_is_not_opened_to_later_readers(tmp_path):
     notes.write("a", "new", access=["ann", "cy"])
     job(notes, out).sync(tmp_path)
     notes.faults["a"] = OSError()
+    out.faults["records"] = [None, ConnectionError()]  # the second time, nothing tidies up
     for readers in (["ann", "cy"], ["cy"]):
         out.held, out.marks = map(dict, backup)
         notes.docs["a"].access = readers
