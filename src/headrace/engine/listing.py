@@ -16,7 +16,6 @@ from headrace.model.text import escape
 
 _PAGE_SECONDS = 0.05  # a slow listing must not keep its first documents waiting
 _PAGE_BYTES = 4 << 20
-_AS_THEY_ARE = (Ref, Unlisted)
 
 
 class Listing(Struct):
@@ -78,7 +77,7 @@ def _guarded(
     """Catches the source's errors, and only those. Checkpoints come out packed."""
     try:
         for item in open_listing():
-            if isinstance(item, _AS_THEY_ARE):
+            if type(item) is Ref or isinstance(item, Ref | Unlisted):  # the quick test first
                 yield item
             else:
                 yield packed(item.value) if isinstance(item, Checkpoint) else _request(item)
