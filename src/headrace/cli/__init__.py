@@ -1,5 +1,6 @@
 """The command line: a thin layer over the library."""
 
+import gc
 import os
 import signal
 import sys
@@ -19,6 +20,7 @@ PIPE_CLOSED = 128 + signal.SIGPIPE
 
 def main(argv: Sequence[str] | None = None) -> int:
     """The exit status is 0 if all is in step, 1 if not, and 2 for wrong usage or configuration."""
+    gc.set_threshold(50_000)  # a sync makes many objects, and hardly any cycles
     terminal = Terminal()
     on_termination = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -1,7 +1,6 @@
 """What a source yields and steps transform."""
 
 import io
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
 from typing import IO, Any, Literal, Self, TypeAlias
@@ -29,14 +28,14 @@ class Ref(Struct, gc=False, omit_defaults=True):
     """It may have children, so it is fetched even if no output wants the document itself."""
 
 
-class Stream(ABC):
+class Stream:
     """Content too large to hold in memory. It must survive pickling, to reach a worker."""
 
     size: int
 
-    @abstractmethod
     def open(self) -> IO[bytes]:
         """A new seekable reader, at the start."""
+        raise NotImplementedError
 
 
 class Document(Struct):
@@ -88,8 +87,8 @@ class Document(Struct):
     def replace(self, **changes: Any) -> Self:
         """A copy, with fields of its own, that differs in the given attributes."""
         if "fields" not in changes:
-            changes["fields"] = {
-                name: value.copy() if isinstance(value, list | dict) else value
-                for name, value in self.fields.items()
-            }
+            fields = changes["fields"] = dict(self.fields)
+            for name, value in fields.items():
+                if isinstance(value, (list, dict)):
+                    fields[name] = value.copy()
         return structs.replace(self, **changes)

@@ -1,5 +1,6 @@
 """A worker process, as the coordinator sees it. A hang or a crash in it costs only the call."""
 
+import fcntl
 import os
 import pickle
 import signal
@@ -21,6 +22,8 @@ _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[3:];"
     "from headrace.engine.process.worker import serve; serve(*map(int, sys.argv[1:3]))"
 )
+# Else glibc hands each batch's memory back to the kernel, and faults it in again for the next.
+_KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
 
 
 class Crash(HeadraceError):
@@ -86,6 +89,8 @@ class _Child:
         import subprocess
 
         (their_in, our_out), (our_in, their_out) = os.pipe(), os.pipe()
+        with suppress(AttributeError, OSError):  # on Linux, a batch can cross in one go
+            fcntl.fcntl(our_in, fcntl.F_SETPIPE_SZ, 1 << 20)
         self.requests, self.replies = open(our_out, "wb"), open(our_in, "rb")  # noqa: SIM115
         try:
             self.process = subprocess.Popen(
@@ -100,6 +105,7 @@ class _Child:
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # a step's prints must not spoil JSON on standard output
                 pass_fds=(their_in, their_out),
+                env=_KEEP_HEAP | os.environ,
                 start_new_session=True,  # Ctrl-C is the coordinator's to handle
             )
         except OSError as error:

@@ -1,5 +1,6 @@
 """The main loop of a worker process."""
 
+import gc
 import os
 import pickle
 import signal
@@ -36,6 +37,7 @@ def serve(requests_fd: int, replies_fd: int) -> None:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         for secret in secrets:
             keep_secret(secret)
+        gc.set_threshold(50_000)  # a batch makes many objects, and hardly any cycles
         subjects: dict[bytes, Any] = {}
         try:
             while True:

@@ -47,7 +47,9 @@ def read(root: str, id: str, listed: object) -> tuple[bytes | Stream, os.stat_re
             version = version_of(status)
         if status.st_size > _STREAMED_ABOVE:
             return FileStream(path, status.st_size, state), status, version
-        content = io.FileIO(descriptor, closefd=False).readall()
+        content = os.read(descriptor, status.st_size + 1)
+        if len(content) != status.st_size:  # some file systems read short, or give no true size
+            content += io.FileIO(descriptor, closefd=False).readall()
         if _state(os.fstat(descriptor)) != state:
             raise Retry(_OVERLAP)
         return content, status, version
