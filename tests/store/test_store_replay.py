@@ -155,3 +155,23 @@ def test_each_job_replays_only_its_own_share():
         assert job.replay("kept").ok
     assert (texts(), texts("second.db")) == (["first a"], ["second b", "second c"])
     assert table("rater.db") == rated == {("a", ""): ("first a", {"id": ["a"]}, [])}
+
+
+def test_a_filter_after_the_store_still_judges_the_source_document(tmp_path):
+    padding = f"<!-- {'x' * 500} -->"
+    write(tmp_path / "docs", {"big.html": f"<html>{padding}tea</html>", "small.txt": "tea " * 50})
+    steps = ["extract", hr.Store("kept"), hr.Filter(min_size=400)]
+    job = hr.Job("docs", hr.Files("docs"), steps)
+    synced(job)
+    assert job.replay("kept").ok
+    assert [hit.id for hit in hr.search("tea")] == ["big.html"]
+
+
+def test_a_folder_renamed_after_a_replay_is_still_a_move(tmp_path):
+    write(tmp_path / "docs", {f"old/{n}.html": f"<html>tea {n}</html>" for n in range(30)})
+    job = hr.Job("docs", hr.Files("docs"), ["extract", hr.Store("kept")])
+    synced(job)
+    assert job.replay("kept").ok
+    Path("docs/old").rename("docs/new")
+    report = job.sync()
+    assert (report.held, report.deleted, report.added) == (0, 30, 30)

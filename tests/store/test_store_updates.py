@@ -298,3 +298,13 @@ def test_a_document_that_was_updated_still_gets_its_owners_new_access():
     for access in ["ann"], ["ann", "bob"], ["cy"]:
         synced(hr.Job("job", source, steps, outputs, access=access))
         assert stored()["a", ""][2] == table()["a", ""][2] == access
+
+
+def test_an_equal_update_with_a_new_version_is_applied_again():
+    job, prices = hr.Job("shop", None, [hr.Store("prices")], []), hr.Collection("prices")
+    with hr.Ledger().open(job) as session:
+        session.ingest(hr.Document("tea", version=1, mode="partial", fields={"price": 3}))
+    prices.update([hr.Document("tea", mode="partial", fields={"price": 4})])
+    with hr.Ledger().open(job) as session:
+        session.ingest(hr.Document("tea", version=2, mode="partial", fields={"price": 3}))
+    assert prices.get("tea")[0].fields == {"price": 3}

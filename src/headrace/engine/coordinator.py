@@ -125,6 +125,8 @@ class Coordinator:
             return
         alone = bool(entry.failure and entry.failure.fatal)
         task = Task(request.ref, entry.id, stale, access=entry.access, alone=alone)
+        if self.job.replays and entry.size is not None:
+            task.original = entry.size, entry.type
         if request.parts is not None:
             task.fetched, task.asked = [part.replace() for part in request.parts], True
         self.scheduler.process(work, task)

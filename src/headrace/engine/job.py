@@ -59,6 +59,9 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
 class Definition:
     """All that the engine needs to know of a job."""
 
+    replays = False
+    """The source is a collection that stands in for the job's own."""
+
     def __init__(
         self,
         name: str,

@@ -140,7 +140,11 @@ class Planner:
         """Skipping a document for one output must not lose what a fetch for another found."""
         seen = replace(seen, container=entry.container)
         if seen.version is not None and seen.version == entry.version:
-            seen.content = entry.content or seen.content
+            seen.content, seen.size, seen.type = (
+                entry.content or seen.content,
+                entry.size,
+                entry.type,
+            )
             if seen.access is None and not entry.access_listed:
                 seen.access = entry.access
                 return seen
@@ -150,12 +154,15 @@ class Planner:
         return seen
 
     def _note(self, ref: Ref, entry: Entry, seen: Seen) -> None:
+        entry.version = seen.version
+        entry.access, entry.access_listed = seen.access, ref.access is not None
+        if self._job.replays:  # a stored copy tells nothing more of the source's document
+            return
         if entry.content != seen.content:
             entry.changes += entry.content is not None
             entry.changed = time.time()
-        entry.version, entry.content, entry.container = seen.version, seen.content, seen.container
-        entry.access, entry.access_listed = seen.access, ref.access is not None
-        entry.hub = bool(seen.children)
+        entry.content, entry.size, entry.type = seen.content, seen.size, seen.type
+        entry.container, entry.hub = seen.container, bool(seen.children)
 
     def _access(self, entry: Entry) -> Tokens:
         return self._job.access if entry.access is None else entry.access

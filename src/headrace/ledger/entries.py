@@ -82,6 +82,9 @@ class Entry(Struct, array_like=True, gc=False):
     changed: float = 0
     changes: int = 0
     checked: float = 0
+    size: int | None = None
+    type: str = ""
+    """With the size, as the source gave it. Steps change both, but a replay's checks need them."""
 
     @property
     def outcome(self) -> Literal["failed", "gone", "skipped"] | None:

@@ -95,7 +95,7 @@ def unfetched(ref: Ref) -> Seen:
     """For a skipped document. Its size and date stand in for its content, to notice a move."""
     access = None if ref.access is None else tokens(ref.access)
     content = xxh3_64_intdigest(_encode((ref.size, ref.modified)))
-    return Seen(version_text(ref.version), access, content, unread=True)
+    return Seen(version_text(ref.version), access, content, ref.size, ref.type, unread=True)
 
 
 def measure(task: Task, parts: list[Document]) -> tuple[Seen, bytes]:
@@ -127,9 +127,11 @@ def measure(task: Task, parts: list[Document]) -> tuple[Seen, bytes]:
         rest.update(fields := _spelled((doc.size, len(doc.text or ""), doc.fields)))
         if not doc.size:
             content.update(fields)
+    if first.mode != "replace":  # an equal update may be news, if another writer came between
+        rest.update(_spelled(version))
     container = None if first.container is None else escape(str(first.container))
     children = [child for doc in parts for child in doc.children]
-    seen = Seen(version, access, content.intdigest(), container, children)
+    seen = Seen(version, access, content.intdigest(), first.size, first.type, container, children)
     return seen, content.digest() + rest.digest()
 
 

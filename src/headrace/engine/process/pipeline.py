@@ -67,7 +67,9 @@ class Pipeline:
                 refusals = dict.fromkeys(task.outputs, parts) | self._refusals(task, task.ref)
                 products = {name: Product([], skipped=r.reason) for name, r in refusals.items()}
                 return _Run(task, Result(fetching.unfetched(task.ref), dict(products)))
-            refusals = self._refusals(task, fetching.fetched_ref(task.ref, parts[0]))
+            ref = fetching.fetched_ref(task.ref, parts[0])
+            ref.size, ref.type = task.original or (ref.size, ref.type)
+            refusals = self._refusals(task, ref)
             seen, digest = fetching.measure(task, parts)
         except Exception as error:
             return _Run(task, Result(Trouble.of(error, "fetch")))

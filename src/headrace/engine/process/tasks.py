@@ -53,6 +53,8 @@ class Task(Struct, gc=False):
     fetched: list[Document] | Skipped | Trouble | None = None
     access: Tokens | None = None
     """What the source last gave, which a partial update keeps unless it brings its own."""
+    original: tuple[int, str] | None = None
+    """In a replay, the size and the type that the document had at its source."""
     alone: bool = False
     """It has taken a worker down before."""
     asked: bool = False
@@ -76,6 +78,8 @@ class Seen(Struct, gc=False):
     version: str | None
     access: Tokens | None
     content: int
+    size: int | None = None
+    type: str = ""
     container: str | None = None
     children: list[Ref] = []
     unread: bool = False
