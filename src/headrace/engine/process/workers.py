@@ -48,7 +48,9 @@ class Workers:
         self._batch = 1
 
     def batch_size(self, waiting: int) -> int:
-        return max(self._least, min(self._batch, waiting // self.size))
+        """Enough to fill a step's batch, unless that would leave another worker with nothing."""
+        share = -(-waiting // max(1, len(self._sandboxes) - self.busy))
+        return max(min(self._least, share), min(self._batch, waiting // self.size))
 
     def submit(self, tasks: list[Task], then: Callable[[Results], None]) -> int:
         """Start on some of the tasks, and return how many. Fewer results may come back."""
