@@ -15,6 +15,7 @@ from headrace.model import Unavailable
 
 _LOCK_SECONDS = 120
 _ROWS_PER_INSERT = 200
+_OF_THE_DATA = (sqlite3.DataError, sqlite3.IntegrityError, sqlite3.ProgrammingError)
 
 
 def private_folder(path: Path) -> Path:
@@ -43,10 +44,10 @@ class Database:
 
     def __init__(self, path: Path | None, *, durable: bool = True, page_size: int = 4096) -> None:
         self.path = path
-        self._lock = threading.RLock()
+        self._guard = _Guard(path)
         if path and not path.exists():
             path.touch(0o600)  # it will hold what others may not read; SQLite's logs inherit this
-        with self._guarded():
+        with self._guard:
             self._connection = sqlite3.connect(
                 path or ":memory:", _LOCK_SECONDS, isolation_level=None, check_same_thread=False
             )
@@ -86,15 +87,15 @@ class Database:
 
     def shrink(self) -> None:
         """Give the space of deleted rows back to the file system."""
-        with self._guarded():
+        with self._guard:
             self._connection.executescript("PRAGMA incremental_vacuum")
 
     def close(self) -> None:
-        with self._guarded():
+        with self._guard:
             self._connection.close()
 
     def run(self, sql: str, *parameters: object) -> list[Any]:
-        with self._guarded():
+        with self._guard:
             return self._connection.execute(sql, parameters).fetchall()
 
     def value(self, sql: str, *parameters: object) -> Any:
@@ -103,10 +104,10 @@ class Database:
         return rows[0][0] if rows else None
 
     def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
-        with self._guarded():
+        with self._guard:
             cursor = self._connection.execute(sql, parameters)
         while True:
-            with self._guarded():
+            with self._guard:
                 rows = cursor.fetchmany(64)
             if not rows:
                 return
@@ -125,7 +126,7 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All or nothing. One inside another is part of the outer one."""
-        with self._guarded():
+        with self._guard:
             if self._connection.in_transaction:
                 yield
                 return
@@ -133,12 +134,21 @@ class Database:
                 self._connection.execute("BEGIN IMMEDIATE")
                 yield
 
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        with self._lock:
-            try:
-                yield
-            except (sqlite3.DataError, sqlite3.IntegrityError, sqlite3.ProgrammingError):
-                raise  # a fault of the data at hand, not of the file
-            except sqlite3.DatabaseError as error:
-                raise Unavailable(f"cannot use {self.path}: {error}") from error
+
+class _Guard:
+    """Lets one thread in at a time, and names the file in its errors."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path, self._lock = path, threading.RLock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._lock.release()
+        if (
+            error
+            and isinstance(error, sqlite3.DatabaseError)
+            and not isinstance(error, _OF_THE_DATA)
+        ):
+            raise Unavailable(f"cannot use {self._path}: {error}") from error

@@ -46,6 +46,8 @@ class Shelf:
         self.database.run("INSERT OR IGNORE INTO collections VALUES (?)", self.name)
 
     def rows(self, ids: Sequence[str]) -> list[Row]:
+        if len(ids) == 1:  # as for every fetch, and several times quicker
+            return self._select("id = ? ORDER BY part", ids[0])
         return self._select(f"id IN {_SOME} ORDER BY id, part", listed(ids))
 
     def holders(self, id: str) -> list[Row]:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Mapping
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import partial
+from operator import is_
 from typing import Any
 from uuid import UUID
 
@@ -48,11 +49,13 @@ def _tagged(value: Any) -> object:
         return value
     if value is None or kind in (float, bool, bytes):
         return value
-    if isinstance(value, list | tuple):
-        return [_tagged(item) for item in value]
-    if isinstance(value, Mapping):
-        if all(_tagged(key) is key for key in value):
-            return {key: _tagged(item) for key, item in value.items()}
+    if kind is datetime and value.tzinfo is UTC:
+        return value  # MessagePack's own timestamp
+    if isinstance(value, (list, tuple)):
+        return list(map(_tagged, value))
+    if isinstance(value, (dict, Mapping)):
+        if all(map(is_, map(_tagged, value), value)):
+            return dict(zip(value, map(_tagged, value.values()), strict=True))
         return msgpack.Ext(_PAIRS, pack(list(value.items())))  # an `Ext` cannot be a key
     if isinstance(value, set | frozenset):
         return [_tagged(item) for item in sorted(value)]

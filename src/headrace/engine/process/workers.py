@@ -15,6 +15,7 @@ from headrace.engine.process.tasks import Results, Task
 from headrace.model import Unavailable
 
 _LARGEST_BATCH = 400
+_CHEAP_WORK = 8  # without an isolated step, a smaller batch stays in this process
 _AIM_SECONDS = 0.05  # long enough to repay the hand-over, short enough to share work evenly
 
 
@@ -30,10 +31,10 @@ class Workers:
         self._whole = (
             source.portable
             and not (source.rate or source.host_rate or any(step.rate for step in steps))
-            and any(step.isolated for step in steps)
             and all(step.portable or step.isolated for step in steps)
             and not any(branch.output.offers("admit") for branch in job.branches)
         )
+        self._worth_a_process = 1 if any(step.isolated for step in steps) else _CHEAP_WORK
         self._serial = source.concurrency == 1 and not source.portable
         self._fetches = threading.Semaphore(max(source.concurrency, job.workers * source.portable))
         self._sandboxes = [Sandbox(job.limits) for _ in range(job.workers)]
@@ -75,7 +76,8 @@ class Workers:
 
     def _run(self, tasks: list[Task]) -> tuple[Results, float]:
         started = time.monotonic()
-        if self._whole and not any(task.alone for task in tasks):
+        alone = any(task.alone for task in tasks)
+        if self._whole and len(tasks) >= self._worth_a_process and not alone:
             try:
                 with self._slot() as sandbox:
                     started = time.monotonic()
@@ -83,8 +85,8 @@ class Workers:
                 return results, time.monotonic() - started
             except (Crash, Unavailable):  # the way below can tell which document and step it was
                 for task in tasks:
-                    task.alone = True
-        if any(task.alone for task in tasks):
+                    task.alone = alone = True
+        if alone:
             tasks = tasks[:1]
         with nullcontext() if self._serial else self._fetches:
             tasks = self._pipeline.fetch(tasks)
