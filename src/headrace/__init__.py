@@ -18,7 +18,8 @@ _HOMES = {
     "config.ledger": "Ledger",
     "config.project": "Project",
     "config.search": "search",
-    "engine.job": "Limits Retries",
+    "engine.job": "Limits",
+    "engine.retries": "Retries",
     "engine.report": "Observer Report",
     "model": (
         "Checkpoint ConfigError Context CursorExpired Deletion Document Forbidden Gone "
@@ -43,8 +44,9 @@ if TYPE_CHECKING:
     from headrace.config.ledger import Ledger
     from headrace.config.project import Project
     from headrace.config.search import search
-    from headrace.engine.job import Limits, Retries
+    from headrace.engine.job import Limits
     from headrace.engine.report import Observer, Report
+    from headrace.engine.retries import Retries
     from headrace.model import (
         Checkpoint,
         ConfigError,

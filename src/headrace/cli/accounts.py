@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import to_builtins
 
-from headrace.cli.sync import held_advice, summary
-from headrace.cli.terminal import Terminal, counted, grouped_lines, typable, when
+from headrace.cli.sync import held_advice, orphan_advice, summary
+from headrace.cli.terminal import Terminal, counted, grouped_lines, when
 from headrace.config.project import Project
 from headrace.engine.accounts import JobStatus, Story
 from headrace.model import ConfigError, Tokens
@@ -68,13 +68,7 @@ def _show_job(job: JobStatus, folder: Path | None, orphans: list[str], terminal:
     if job.held:
         terminal.line(f"  {held_advice(job.held)}")
     if orphans:
-        which = typable(job.job)
-        if orphans != job.outputs:
-            which = f"{typable(orphans[0])} --job {which}"
-        terminal.line(
-            f"  orphans: no configured job keeps its records in {', '.join(orphans)} in step; "
-            f"`headrace forget {which} --purge` deletes them"
-        )
+        terminal.line(f"  {orphan_advice(job.job, orphans, job.outputs)}")
     if job.unfinished:
         terminal.line("  a sync is running, or the last one was cut short")
     for run in job.runs:

@@ -37,6 +37,10 @@ def sync(args: Namespace, terminal: Terminal) -> bool:
         in_step &= _watch(job.name, run, terminal)
         if job.folder and (advice := _folder_advice(job.name, job.folder, args.targets)):
             terminal.note(f"  {advice}")
+    if project.file and not args.targets:  # a renamed job leaves its old records searchable
+        known = project.ledger.jobs()
+        for name, outputs in project.orphans(jobs).items():
+            terminal.note(f"{name}: {orphan_advice(name, outputs, known[name])}")
     return in_step
 
 
@@ -81,6 +85,7 @@ def _watch(job: str, run: Callable[..., Report], terminal: Terminal) -> bool:
         terminal.note(f"{job}{' (dry run)' * report.dry_run}: {summary(report)}")
         for line in (
             *grouped_lines("skipped", report.skips),
+            *grouped_lines("members left out", report.omissions),
             *grouped_lines("failed", report.failures),
         ):
             terminal.note(line)
@@ -90,6 +95,15 @@ def _watch(job: str, run: Callable[..., Report], terminal: Terminal) -> bool:
         moves = " (a real run lets moved documents through)" * report.dry_run
         terminal.note(f"  {held_advice(report.held)}{moves}")
     return report.ok
+
+
+def orphan_advice(job: str, orphans: list[str], outputs: list[str]) -> str:
+    which = typable(job) if orphans == outputs else f"{typable(orphans[0])} --job {typable(job)}"
+    return (
+        f"orphans: no configured job keeps its records in {', '.join(orphans)} in step; "
+        f"`headrace forget {which} --purge` deletes them "
+        "(leave out --purge if an output was only renamed)"
+    )
 
 
 def held_advice(held: int) -> str:

@@ -11,8 +11,9 @@ from headrace.config.job import Branch, Job
 from headrace.config.plugins import make_output, make_source, make_step
 from headrace.config.registry import EXAMPLES
 from headrace.config.settings import at, check_keys, expanded, typed
-from headrace.engine.job import Limits, Retries
+from headrace.engine.job import Limits
 from headrace.engine.process.keys import KeyTemplate
+from headrace.engine.retries import Retries
 from headrace.model import ConfigError, Output, Step
 from headrace.model.errors import suggest
 from headrace.model.fingerprint import fingerprint

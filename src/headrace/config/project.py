@@ -69,13 +69,16 @@ class Project:
             if path.is_relative_to(root):
                 yield name, path.relative_to(root).as_posix()
 
-    def orphans(self) -> dict[str, list[str]]:
+    def orphans(self, built: Sequence[Job] = ()) -> dict[str, list[str]]:
         """By job, the outputs that the ledger has records for but nothing here keeps in step."""
+        at_hand = {job.name: job for job in built}
         found, kept = {}, {*self.configured, *self._remembered()}
         for name, outputs in self.ledger.jobs().items():
             if name in kept:
                 try:
-                    live = {branch.name for branch in self.job(name).branches}
+                    live = {
+                        branch.name for branch in (at_hand.get(name) or self.job(name)).branches
+                    }
                 except ConfigError:
                     continue  # `check` says what is wrong with it
                 outputs = [output for output in outputs if output not in live]

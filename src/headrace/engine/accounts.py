@@ -134,7 +134,8 @@ def _output_story(book: Book, entry: Entry, name: str, delivery: Delivery) -> Ou
         state = "unconfirmed"
     else:
         state = "indexed" if delivery.epoch == output.epoch else "to be sent again"
-    return OutputStory(name, state, delivery.skipped, output.steps, records)
+    reason = delivery.skipped or (delivery.omitted and f"members left out: {delivery.omitted}")
+    return OutputStory(name, state, reason, output.steps, records)
 
 
 def _moment(seconds: float | None) -> datetime | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from headrace.engine.checkpoints import Checkpoints
 from headrace.engine.coordinator import Coordinator
-from headrace.engine.planner import deleting
+from headrace.engine.planner import deleting, remembered
 from headrace.engine.report import Outcome
 from headrace.engine.spool import Spool
 from headrace.engine.work import Edit, Request, Work
@@ -158,6 +158,11 @@ class Agenda:
                 return None
             indexed = entry.hub or any(delivery.records for delivery in entry.deliveries.values())
             work = Work(request, entry, known=True, indexed=indexed)
+        if not request.edit:  # the source must later be asked in a way that it recognises
+            id: object = request.ref.id
+            work.entry.numeric = type(id) is int
+            if not work.entry.numeric:
+                request.ref.id = str(id)
         self._active[request.id] = work
         self.coordinator.start(work)
         return work
@@ -244,7 +249,7 @@ class Agenda:
         source = self.coordinator.job.source
         if work.outcome and not self._tally.report.dry_run:
             try:
-                source.settled(str(work.request.ref.id), work.outcome.name.lower())
+                source.settled(remembered(work.entry).id, work.outcome.name.lower())
             except Exception as error:
                 self._tally.problem(f"the source's settled method failed: {describe(error)}")
 

@@ -40,7 +40,7 @@ class Coordinator:
         """Nothing more is fetched in this run."""
         self._book = book
         self._patient = True
-        self._out_of_use = 0
+        self._out_of_use = self._new_failures = 0
         self._concluded: list[Work] = []
         self._saved: list[Work] = []
         mailbox: Mailbox = SimpleQueue()
@@ -137,12 +137,17 @@ class Coordinator:
         work.fetched |= result.fetched
         if isinstance(seen, Seen):
             work.processed, work.children = True, seen.children
+            omitted = None
             for route in self.routes:
-                if isinstance(trouble := result.products.get(route.name), Trouble):
-                    if trouble.kind == "unavailable":
-                        route.stalled, work.stranded = trouble.reason, True
-                    else:
-                        work.troubles.append(trouble)
+                product = result.products.get(route.name)
+                if not isinstance(product, Trouble):
+                    omitted = omitted or (product.omitted if product else None)
+                elif product.kind == "unavailable":
+                    route.stalled, work.stranded = product.reason, True
+                else:
+                    work.troubles.append(product)
+            if omitted:
+                self.tally.omit(work.entry.id, omitted)
         elif seen.kind == "gone":
             work.vanished = True
             self._edit(work, deleting)
@@ -206,10 +211,14 @@ class Coordinator:
             work.outcome, reason = Outcome.SKIPPED, entry.reason
         elif work.processed and not work.indexed:
             work.outcome = Outcome.ADDED
-        self.tally.mark(entry.row, work.outcome, entry.id, reason)
-        limit = self.job.limits.failures
-        if limit is not None and not self.halted and self.tally.failed > limit:
-            self.halt(f"stopped after more than {limit} failed documents (limits.failures)")
+        if reason or not (self.halted and work.stranded):  # what was never tried has not failed
+            self.tally.mark(entry.row, work.outcome, entry.id, reason)
+        # Only new failures count, or the same few documents would stop every sync.
+        if work.troubles and entry.failure and entry.failure.attempts <= work.attempts + 1:
+            self._new_failures += 1
+            limit = self.job.limits.failures
+            if limit is not None and not self.halted and self._new_failures > limit:
+                self.halt(f"stopped after more than {limit} failed documents (limits.failures)")
 
     def _save(self, others: list[Entry]) -> None:
         entries = {

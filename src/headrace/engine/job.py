@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from headrace.engine.process.keys import KeyTemplate
+from headrace.engine.retries import Retries
 from headrace.model import NOBODY, PUBLIC, Access, ConfigError, Output, Source, Step
 from headrace.model.access import tokens
 from headrace.model.plugins import check_reads
@@ -22,27 +23,6 @@ class Branch(Struct, frozen=True):
     @property
     def name(self) -> str:
         return self.output.name or type(self.output).__name__.lower()
-
-
-class Retries(Struct, frozen=True, forbid_unknown_fields=True):
-    """How long to keep trying. All times are in seconds."""
-
-    backoff: float = 0.25
-    """The first wait after `Retry`. Each further one is twice as long."""
-    patience: float = 30
-    """How long one sync waits for a document or an output. Longer waits go to a later sync."""
-    count: int | None = None
-    """Attempts after the first, across syncs, before a document is left alone."""
-    deadline: float | None = None
-    """The time from its first failure after which a document is left alone."""
-
-    def spent(self, attempts: int, seconds: float) -> bool:
-        too_often = self.count is not None and attempts > self.count
-        return too_often or (self.deadline is not None and seconds > self.deadline)
-
-    def wait(self, attempt: int, asked: float | None) -> float:
-        """The pause after the given attempt, counted from 1."""
-        return self.backoff * 2.0 ** min(attempt - 1, 20) if asked is None else asked
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):

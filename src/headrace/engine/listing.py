@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
@@ -22,6 +23,7 @@ class Listing(Struct):
     """How a listing went."""
 
     items: int = 0
+    checkpoints: int = 0
     unlisted: list[Unlisted] = []
     error: Exception | None = None
     """What cut it short."""
@@ -38,7 +40,7 @@ def read_listing(agenda: Agenda, open_listing: Callable[[], Iterable[Item]]) -> 
     def flush() -> None:
         nonlocal size, due
         listing.items += len(refs)
-        listing.costly = listing.costly or any(ref.version is None for ref in refs[:1] + refs[-1:])
+        listing.costly = listing.costly or None in map(attrgetter("version"), refs)
         agenda.offer(refs, special)
         refs.clear()
         special.clear()
@@ -49,6 +51,7 @@ def read_listing(agenda: Agenda, open_listing: Callable[[], Iterable[Item]]) -> 
             refs.append(item)
         elif isinstance(item, bytes):
             flush()
+            listing.checkpoints += 1
             agenda.checkpoints.reach(item)
         elif isinstance(item, Unlisted):
             listing.unlisted.append(item)

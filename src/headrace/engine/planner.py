@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
@@ -19,6 +21,7 @@ from headrace.model.fingerprint import fingerprint
 from headrace.model.text import storable, unescape
 
 Changes = Iterator[tuple[Route, Change]]
+_SET_ASIDE_SECONDS = 6 * 3600
 _NOTHING_HELD = Held()
 
 
@@ -104,13 +107,16 @@ class Planner:
                 change = changes.replacing(
                     old, product, access, stamp, route.state.epoch, in_place=route.in_place
                 )
-                change.cache_keys = keys or []
+                change.cache_keys, change.cache_adds = keys or [], self._job.replays
             yield route, change
 
     def failure(self, ref: Ref, entry: Entry, troubles: Sequence[Trouble]) -> Failure:
         stamp, now = self.stamp(entry.id, ref.version, None), time.time()
         last = entry.failure if entry.failure and entry.failure.stamp == stamp else None
         asked = max(trouble.after or 0 for trouble in troubles)
+        fatal = any(trouble.kind == "fatal" for trouble in troubles)
+        if fatal and last and last.fatal and ref.version is not None:
+            asked = _SET_ASIDE_SECONDS  # or every sync would sit through its time limit again
         return Failure(
             "; ".join(dict.fromkeys(trouble.reason for trouble in troubles)),
             version_text(ref.version),
@@ -119,7 +125,7 @@ class Planner:
             attempts=last.attempts + 1 if last else 1,
             since=last.since if last else now,
             due=now + asked if asked else 0,
-            fatal=any(trouble.kind == "fatal" for trouble in troubles),
+            fatal=fatal,
         )
 
     def seal(self, entry: Entry) -> None:
@@ -184,15 +190,19 @@ class Planner:
 def remembered(entry: Entry) -> Ref:
     """A ref by which to ask the source about a document that no listing has just named."""
     access = entry.access if entry.access_listed else None
-    return Ref(unescape(entry.id), access=access, hub=entry.hub)
+    id: Any = int(entry.id) if entry.numeric else unescape(entry.id)
+    return Ref(id, access=access, hub=entry.hub)
 
 
-def closing(route: Route, old: Delivery, ref: Ref) -> Change:
-    """Close the records to everybody until a fetch succeeds."""
+def narrowing(access: Tokens, route: Route, old: Delivery, ref: Ref) -> Change:
+    """Take readers from the records until a fetch shows that they are current."""
     if old is NOTHING:
         return Change(None)
     old = replace(old, stamp=None)
-    return changes.restricting(old, NOBODY, current=False, in_place=route.in_place)
+    return changes.restricting(old, access, current=False, in_place=route.in_place)
+
+
+closing = partial(narrowing, NOBODY)
 
 
 def deleting(route: Route, old: Delivery, ref: Ref) -> Change:

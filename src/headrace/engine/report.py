@@ -70,6 +70,8 @@ class Report(Struct):
     steps: dict[str, dict[str, int]] = {}
     skips: list[Group] = []
     failures: list[Group] = []
+    omissions: list[Group] = []
+    """Documents that were indexed without some of their members, such as attachments."""
     problems: list[str] = []
     """What else keeps the job out of step: an incomplete listing, an output that is down."""
     notes: list[str] = []
@@ -102,10 +104,9 @@ class Tally:
     def __init__(self, report: Report, rows: int, observer: Observer) -> None:
         self.report, self.observer = report, observer
         self.marks = bytearray(rows)
-        self.failed = 0
-        """Those that failed by themselves, not because an output is down."""
         self._earlier = bytearray()
         self._groups: dict[Outcome, dict[str, Group]] = defaultdict(dict)
+        self._omissions: dict[str, Group] = {}
         self._shown = time.monotonic()
 
     def begin_listing(self) -> None:
@@ -122,8 +123,10 @@ class Tally:
             return
         self.marks[row] = outcome
         if reason and outcome not in self._earlier[row : row + 1]:
-            self.failed += outcome == Outcome.FAILED
             _join(self._groups[outcome], reason, id)
+
+    def omit(self, id: str, reason: str) -> None:
+        _join(self._omissions, reason, id)
 
     def problem(self, message: str) -> None:
         problems = self.report.problems
@@ -149,6 +152,7 @@ class Tally:
                 setattr(report, outcome.name.lower(), marks.count(outcome))
         report.skips = _largest_first(self._groups[Outcome.SKIPPED])
         report.failures = _largest_first(self._groups[Outcome.FAILED])
+        report.omissions = _largest_first(self._omissions)
         report.seconds = round(time.time() - report.started, 3)
         return report
 

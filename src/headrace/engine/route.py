@@ -11,6 +11,7 @@ from headrace.engine.crew import Crew
 from headrace.engine.job import Branch, Definition
 from headrace.engine.process.keys import KeyTemplate
 from headrace.engine.process.records import Outlet
+from headrace.engine.retries import Patience
 from headrace.ledger import Book, OutputState
 from headrace.model import Context, Output, Ref, Step
 from headrace.model.errors import describe
@@ -62,7 +63,7 @@ class Route:
         self._disconnect()
         self.down, self._marks, self._renewed = None, {}, not self.output.offers("identity")
         try:
-            self.crew.call(lambda: self._connect(context))
+            Patience(self._job.retries).call(lambda: self.crew.call(lambda: self._connect(context)))
             token = self._marks.get(self._ledger_id)
             self.recognised = self._renewed or token in self.state.tokens
             if not self.recognised or settings != self.state.settings:

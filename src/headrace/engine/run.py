@@ -3,18 +3,22 @@
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from headrace.engine.agenda import Agenda
 from headrace.engine.coordinator import Coordinator
 from headrace.engine.job import Definition
+from headrace.engine.planner import narrowing
 from headrace.engine.preview import Preview
 from headrace.engine.report import Observer, Report, Tally
+from headrace.engine.retries import Patience
 from headrace.engine.route import Route
+from headrace.engine.sweep import close_unseen
 from headrace.engine.verify import Comparison
 from headrace.ledger import Book
-from headrace.model import ConfigError, Context
+from headrace.model import ConfigError, Context, Forbidden
 from headrace.model.errors import describe
 from headrace.store.file import store_path
 
@@ -59,14 +63,30 @@ class Run:
 
     def open_source(self, context: Context) -> bool:
         try:
-            self._job.source.open(context)
+            Patience(self._job.retries).call(partial(self._job.source.open, context))
         except ConfigError:
             raise
         except Exception as error:
             self.tally.problem(describe(error))
+            if isinstance(error, Forbidden):
+                self._book.state.feed = None  # only a listing can open the records again
+                if self._write:
+                    self._book.save_state()
+                close_unseen(self.agenda, self._book, ("",))
             return False
         self._closing.callback(self._close_source)
         return True
+
+    def narrow_unseen(self) -> None:
+        """A change of the job's own access needs no source, so it does not wait for one."""
+        state, access = self._book.state, self._job.access
+        if state.access not in (None, access):
+            unseen = self._book.unmarked(self.tally.marks)
+            narrowed = (entry for entry in unseen if entry.access is None and not entry.gone)
+            self.agenda.edit(narrowed, partial(narrowing, access))
+            self.agenda.next_round(last=True)
+        if state.access is None or self.agenda.checkpoints.clear:
+            state.access = access
 
     def prune(self) -> None:
         """A target that is an older copy may hold what was since deleted or closed."""
@@ -86,7 +106,7 @@ class Run:
             if reason := route.down or route.stalled:
                 self.tally.problem(f"output '{route.name}': {reason}")
             route.stalled = None
-            if route.shared and not route.recognised:
+            if route.shared:
                 self.report.notes.append(
                     f"another ledger has written job '{self._job.name}' to '{route.name}'; if it "
                     "is out of use, `headrace verify --repair --take-over` clears its records"

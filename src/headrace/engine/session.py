@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -74,8 +73,11 @@ class Session:
         return [ref for ref, id in zip(refs, ids, strict=True) if stale(ref, entries.get(id))]
 
     def ingest(self, *docs: Document) -> Report:
-        """Run the steps and feed the stale outputs. Neighbours with one id are its parts."""
-        return self._apply(list(parts) for _, parts in groupby(docs, lambda doc: doc.id))
+        """Run the steps and feed the stale outputs. Documents with one id are its parts."""
+        parts: dict[str, list[Document]] = {}
+        for doc in docs:
+            parts.setdefault(doc.id, []).append(doc)
+        return self._apply(parts.values())
 
     def delete(self, *ids: str) -> Report:
         """Remove documents, with all their parts and all that they contain."""
@@ -111,6 +113,7 @@ class Session:
             if run.open_source(self._context):
                 Traversal(run.agenda, self.book, confirm_deletes=confirm_deletes).run(full=full)
                 run.prune()
+            run.narrow_unseen()
         if self._write:
             with self.book.transaction():
                 self.book.add_run(run.report)

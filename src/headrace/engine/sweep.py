@@ -1,7 +1,7 @@
 """After a complete listing: delete what it left out, unless that looks like an accident."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from headrace.engine.agenda import Agenda
 from headrace.engine.listing import Listing
@@ -9,16 +9,15 @@ from headrace.engine.planner import closing, deleting, remembered
 from headrace.engine.report import Outcome
 from headrace.engine.work import Request
 from headrace.ledger import Book, Entry
-from headrace.model import Unlisted
 from headrace.model.errors import describe
 from headrace.model.text import unescape
 
 _FEW = 20
 
 
-def close_forbidden(agenda: Agenda, book: Book, unlisted: Sequence[Unlisted]) -> None:
+def close_unseen(agenda: Agenda, book: Book, prefixes: tuple[str, ...]) -> None:
     """The records under a part that the source refuses to show stay, but nobody finds them."""
-    if prefixes := tuple(part.prefix for part in unlisted if part.forbidden):
+    if prefixes:
         unseen = book.unmarked(agenda.coordinator.tally.marks)
         agenda.edit(
             (e for e in unseen if unescape(e.id).startswith(prefixes) and not e.gone), closing

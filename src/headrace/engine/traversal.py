@@ -7,10 +7,11 @@ from headrace.engine.agenda import Agenda
 from headrace.engine.checkpoints import packed
 from headrace.engine.listing import Listing, read_listing
 from headrace.engine.planner import deleting, remembered
-from headrace.engine.sweep import Sweep, close_forbidden
+from headrace.engine.retries import Patience
+from headrace.engine.sweep import Sweep, close_unseen
 from headrace.engine.work import Request
 from headrace.ledger import Book, Entry, Position
-from headrace.model import CursorExpired, Item, Unlisted
+from headrace.model import CursorExpired, Forbidden, Item, Retry, Unlisted
 from headrace.model.errors import describe, redact
 from headrace.model.text import escape, storable, unescape
 from headrace.store.values import unpack
@@ -63,6 +64,10 @@ class Traversal:
         if isinstance(listing.error, CursorExpired):
             return False
         self._report(listing, "change feed")
+        if listing.items and not (listing.checkpoints or listing.error):
+            self._tally.report.notes.append(
+                "the change feed yielded no Checkpoint, so every sync reads these changes again"
+            )
         marks = self._tally.marks
         if not (listing.error or listing.unlisted):  # or the access on record may be out of date
             self._agenda.request(_retry(e) for e in self._book.having("failed") if not marks[e.row])
@@ -127,12 +132,27 @@ class Traversal:
                     self._state.listing = position
                 self._save_state()
 
+        def patiently() -> Iterator[Item]:
+            """Begun again after a wait, a listing is still a whole one."""
+            patience = Patience(self._job.retries)
+            while True:
+                try:
+                    yield from items()
+                    return
+                except Retry as retry:
+                    patience.wait(retry)
+
         self._agenda.checkpoints.forget()
         self._agenda.on_settled = save
-        listing = read_listing(self._agenda, items)
+        listing = read_listing(self._agenda, patiently)
         self._agenda.next_round()
         save()
-        close_forbidden(self._agenda, self._book, listing.unlisted)
+        if isinstance(listing.error, Forbidden):
+            self._state.feed = None  # only a listing can open the records again
+            close_unseen(self._agenda, self._book, ("",))
+        close_unseen(
+            self._agenda, self._book, tuple(p.prefix for p in listing.unlisted if p.forbidden)
+        )
         return listing
 
     def _end_listing(self) -> None:

@@ -10,7 +10,7 @@ from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from headrace.engine.deliver.sender import Sender
-from headrace.engine.job import Retries
+from headrace.engine.retries import Retries
 from headrace.engine.route import Route
 from headrace.ledger import Book, Delivery, Entry, Sent
 from headrace.model import Record, Tokens

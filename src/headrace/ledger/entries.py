@@ -36,6 +36,8 @@ class Delivery(Struct, array_like=True, frozen=True, gc=False):
     skipped: str | None = None
     cached: bool = False
     """The cache keeps entries on behalf of this delivery."""
+    omitted: str | None = None
+    """Why some of its members, such as attachments, have no records."""
 
 
 class Failure(Struct, array_like=True, frozen=True, gc=False):
@@ -85,6 +87,8 @@ class Entry(Struct, array_like=True, gc=False):
     size: int | None = None
     type: str = ""
     """With the size, as the source gave it. Steps change both, but a replay's checks need them."""
+    numeric: bool = False
+    """The source knows its id as an integer."""
 
     @property
     def outcome(self) -> Literal["failed", "gone", "skipped"] | None:
@@ -151,6 +155,8 @@ class JobState(Struct):
     baseline: int = 0
     """Rows from here on arrived after the last sweep."""
     held: int = 0
+    access: Tokens | None = None
+    """The job's own, as last applied to every document."""
     running: bool = False
     folder: bytes | None = None
     """The folder of a job that has no configuration."""

@@ -1,10 +1,12 @@
 """Digests of settings and code, which tell when earlier work no longer holds."""
 
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import date, time, timedelta
 from enum import Enum
+from functools import partial
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType
 from weakref import WeakKeyDictionary
@@ -15,6 +17,8 @@ from headrace.model.errors import keep_secret, without_passwords
 
 _CONSTANTS = (str, bytes, int, float, type(None), PurePath, date, time, timedelta, Enum)
 _SECRET_NAME = r"(?i)(^|_)(password|passwd|secret|token|api_?key|access_key|credentials?|auth)$"
+_ORDINARY_TOO = r"(?i)^secret$|(?<!api)(?<!auth)(?<!access)(?<!bearer)(?<!refresh)_token$"
+_DEEPEST = 20
 _code_digests: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
 
@@ -32,6 +36,8 @@ def public(settings: Mapping[str, object]) -> dict[str, object]:
     for name, value in settings.items():
         if not re.search(_SECRET_NAME, name):
             kept[name] = without_passwords(value) if isinstance(value, str) else value
+        elif re.search(_ORDINARY_TOO, name) and value not in os.environ.values():
+            kept[name] = value  # such as `mask_token`, or the `secret` that a step is to redact
         elif isinstance(value, str):
             keep_secret(value)
     return kept
@@ -44,9 +50,16 @@ def named(function: object, args: Sequence[object], skip: int = 0) -> dict[str, 
     return {names[n] if n < len(names) else str(n): arg for n, arg in enumerate(args)}
 
 
-def is_constant(value: object) -> bool:
+def is_setting(value: object) -> bool:
+    """Whether an argument of a source or an output is a setting, rather than data or a client."""
     if isinstance(value, tuple | frozenset):
-        return all(map(is_constant, value))
+        return all(map(is_setting, value))
+    if isinstance(value, list | set):
+        return all(isinstance(item, _CONSTANTS) for item in value)
+    if (attributes := _attributes(value)) is not None:
+        return all(
+            isinstance(item, (*_CONSTANTS, tuple, list, set)) for item in attributes.values()
+        )
     return isinstance(value, (*_CONSTANTS, re.Pattern))
 
 
@@ -66,21 +79,40 @@ def code_of(definition: object) -> str:
     return _code_digests[definition]
 
 
-def _plain(value: object) -> object:
+def _plain(value: object, depth: int = 0) -> object:
+    inner = partial(_plain, depth=depth + 1)
     match value:
+        case _ if isinstance(value, _CONSTANTS):
+            return value
+        case _ if depth > _DEEPEST:  # it may contain itself
+            return None
         case Mapping():
-            return sorted(((str(key), _plain(item)) for key, item in value.items()), key=ascii)
+            return sorted(((str(key), inner(item)) for key, item in value.items()), key=ascii)
         case list() | tuple():
-            return [_plain(item) for item in value]
+            return list(map(inner, value))
         case set() | frozenset():
-            return sorted(map(_plain, value), key=ascii)
+            return sorted(map(inner, value), key=ascii)
         case CodeType():
-            return _plain((value.co_code, value.co_consts, value.co_names))
+            return inner((value.co_code, value.co_consts, value.co_names))
         case FunctionType():
             return value.__qualname__, code_of(value)
         case re.Pattern():
             return value.pattern, value.flags
-        case _ if isinstance(value, _CONSTANTS):
-            return value
+    if (attributes := _attributes(value)) is not None:
+        return type(value).__qualname__, inner(public(attributes))
     # Clients and connections have no stable spelling.
     return getattr(value, "__qualname__", type(value).__qualname__)
+
+
+def _attributes(value: object) -> dict[str, object] | None:
+    """Those of a dataclass, or of its like from msgspec, pydantic or attrs."""
+    for declared in (
+        "__dataclass_fields__",
+        "__struct_fields__",
+        "model_fields",
+        "__attrs_attrs__",
+    ):
+        if fields := getattr(type(value), declared, None):
+            names = [getattr(field, "name", field) for field in fields]
+            return {name: getattr(value, name, None) for name in names}
+    return None

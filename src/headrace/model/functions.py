@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any, overload
 
 from headrace.model.document import Document
-from headrace.model.fingerprint import code_of, fingerprint, is_constant, named, public
+from headrace.model.fingerprint import code_of, fingerprint, named, public
 from headrace.model.plugins import Produced, Step, check_reads
 
 
@@ -93,7 +93,7 @@ def _definition(function: Any) -> Any:
 
 
 def _bound_values(function: Any) -> dict[str, object]:
-    """The settings that a function carries with it: partial arguments, or constants it holds."""
+    """The settings that a function carries with it: partial arguments, or the values it holds."""
     if isinstance(function, partial):
         given = named(function.func, function.args) | function.keywords
         return _bound_values(function.func) | given
@@ -110,4 +110,4 @@ def _bound_values(function: Any) -> dict[str, object]:
                 held[name] = cell.cell_contents
             except ValueError:  # not assigned yet
                 continue
-    return {name: value for name, value in held.items() if is_constant(value)}
+    return held

@@ -9,7 +9,7 @@ from msgspec import Struct
 from headrace.model.access import Tokens
 from headrace.model.document import Document, Ref
 from headrace.model.errors import ConfigError, suggest
-from headrace.model.fingerprint import code_of, fingerprint, is_constant, named, public
+from headrace.model.fingerprint import code_of, fingerprint, is_setting, named, public
 from headrace.model.listing import Item
 from headrace.model.record import Payload, Record
 
@@ -52,7 +52,7 @@ class Plugin:
     def __init_subclass__(cls) -> None:
         cls.portable = vars(cls).get("portable", False)
 
-    _is_setting = staticmethod(is_constant)
+    _is_setting = staticmethod(is_setting)
 
     def note_settings(self, settings: Mapping[str, object]) -> None:
         """Say which settings the default fingerprint covers."""

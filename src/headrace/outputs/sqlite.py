@@ -33,6 +33,14 @@ class SQLite(Output):
 
     def open(self, context: Context) -> None:
         self._job = context.job
+        if self._has("documents"):
+            found = self._connected().run("SELECT name FROM pragma_table_info('documents')")
+            if lacking := set(_COLUMNS.split(", ")) - {name for (name,) in found}:
+                self.close()
+                raise Unavailable(
+                    f"{self.path} has a table 'documents' of another kind, without the column "
+                    f"'{min(lacking)}'; choose another file"
+                )
 
     def close(self) -> None:
         if self._database:

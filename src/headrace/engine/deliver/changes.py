@@ -44,7 +44,16 @@ def replacing(
     assert product.records is not None
     records: dict[str, Sent] = {}
     change = Change(
-        Delivery(records, epoch, stamp, product.basis, access, product.bound, product.skipped),
+        Delivery(
+            records,
+            epoch,
+            stamp,
+            product.basis,
+            access,
+            product.bound,
+            product.skipped,
+            omitted=product.omitted,
+        ),
         size=product.size,
     )
     for record in product.records:

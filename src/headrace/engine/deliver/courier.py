@@ -12,9 +12,9 @@ from headrace.engine.crew import Mailbox
 from headrace.engine.deliver import changes
 from headrace.engine.deliver.changes import NOTHING, Change
 from headrace.engine.deliver.sender import Errors, Sender
-from headrace.engine.job import Retries
 from headrace.engine.process.tasks import Product, Trouble
 from headrace.engine.report import Outcome
+from headrace.engine.retries import Retries
 from headrace.engine.route import Route
 from headrace.engine.work import Work
 from headrace.ledger import Book
@@ -172,7 +172,8 @@ class Courier:
         deliveries, after = work.entry.deliveries, change.after
         old = deliveries.pop(self.route.name, NOTHING)
         if after is not None:
-            cached = old.cached if change.cache_keys is None else bool(change.cache_keys)
+            kept = change.cache_keys is None or change.cache_adds
+            cached = bool(change.cache_keys) or (kept and old.cached)
             deliveries[self.route.name] = replace(after, cached=True) if cached else after
         if change.items:
             work.outcome = max(work.outcome, Outcome.UPDATED)

@@ -2,12 +2,15 @@
 
 import errno
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from headrace.engine.deliver.changes import Change
-from headrace.engine.job import Retries
-from headrace.model import Output, Rejections, Retry, Unavailable
+from headrace.engine.process.records import FLOAT_SIZE
+from headrace.engine.retries import Retries
+from headrace.model import Output, Record, Rejections, Retry, Unavailable
 from headrace.model.errors import describe
 
 _OUTAGES = (Retry, ConnectionError, TimeoutError)
@@ -44,7 +47,8 @@ class Sender:
         else:
             errors = self.delete(list(access))
         puts = {record.key: record for change in changes for record in change.puts}
-        errors |= self._batched(lambda keys: output.put([puts[k] for k in keys]), list(puts))
+        for some in _within(output.batch_bytes, puts):
+            errors |= self._batched(lambda keys: output.put([_plain(puts[k]) for k in keys]), some)
         if errors:
             changes = [c for c in changes if not any(record.key in errors for record in c.puts)]
         return errors | self.delete([key for change in changes for key in change.deletes])
@@ -113,3 +117,19 @@ class Sender:
                 f"it rejected '{min(unknown)}', which is not the key of a record sent"
             )
         return rejected, None
+
+
+def _plain(record: Record) -> Record:
+    return record if record.vector is None else replace(record, vector=list(record.vector))
+
+
+def _within(limit: int, records: dict[str, Record]) -> Iterator[list[str]]:
+    """The keys in runs of modest size, since one document's vectors may fill many batches."""
+    keys: list[str] = []
+    size = 0
+    for key, record in records.items():
+        keys.append(key)
+        if record.vector and (size := size + FLOAT_SIZE * len(record.vector)) > 2 * limit:
+            yield keys
+            keys, size = [], 0
+    yield keys

@@ -29,6 +29,7 @@ class Pipeline:
         self._root = Fork()
         for branch, outlet in zip(job.branches, outlets, strict=True):
             self._root.add(branch.steps, outlet)
+        self._root.tell_twins_apart()
 
     @cached_property
     def cache(self) -> Cache:

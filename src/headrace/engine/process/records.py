@@ -15,7 +15,8 @@ from headrace.model.record import Payload, default_key
 from headrace.model.text import escape, storable
 
 _RECORD_OVERHEAD = 600
-_FLOAT_SIZE = 32
+FLOAT_SIZE = 32  # as an output gets it
+_REASONS = 3
 _encode = json.Encoder().encode
 
 
@@ -64,7 +65,19 @@ def make_records(
                 "and put {part} in the output's key"
             )
         records[record.key] = record
-    return Product(list(records.values()), bound=bound, size=size + _RECORD_OVERHEAD * len(records))
+    size += _RECORD_OVERHEAD * len(records)
+    return Product(list(records.values()), bound=bound, size=size, omitted=_omitted(docs))
+
+
+def _omitted(docs: list[Document]) -> str | None:
+    """Why members were left out, which a step says in the field `skipped` as `name: reason`."""
+    reasons: set[str] = set()
+    for doc in docs:
+        if isinstance(members := doc.fields.get("skipped"), list):
+            reasons.update(
+                m.rpartition(": ")[2] for m in members if isinstance(m, str) and ": " in m
+            )
+    return storable("; ".join(sorted(reasons)[:_REASONS])) if reasons else None
 
 
 def _fill(record: Record, doc: Document) -> int:
@@ -76,21 +89,24 @@ def _fill(record: Record, doc: Document) -> int:
     record.fields = doc.fields
     try:
         encoded = _encode(doc.fields)
-    except UnicodeEncodeError:
-        encoded = rb"\u0000"
-    except TypeError as error:
-        raise HeadraceError(
-            f"fields must be text, numbers, booleans, dates or lists: {error}"
-        ) from None
-    if rb"\u0000" in encoded or not all(type(name) is str for name in doc.fields):
+        plain = rb"\u0000" not in encoded and all(type(name) is str for name in doc.fields)
+    except (UnicodeEncodeError, TypeError):
+        plain = False
+    if not plain:
         record.fields = _cleaned(doc.fields)
+        try:
+            encoded = _encode(record.fields)
+        except TypeError as error:
+            raise HeadraceError(
+                f"fields must be text, numbers, booleans, dates or lists: {error}"
+            ) from None
     if doc.vector is not None and len(doc.vector):
-        record.vector = array("f", doc.vector).tolist()
+        record.vector = array("f", doc.vector)  # an eighth of the size of a list
         if not math.isfinite(sum(record.vector)):
             raise HeadraceError("its vector holds NaN or infinity")
     record.digest = record.checksum()
     text_size = len(record.text) * (1 if record.text.isascii() else 4)
-    return text_size + len(encoded) + _FLOAT_SIZE * len(record.vector or ())
+    return text_size + len(encoded) + FLOAT_SIZE * len(record.vector or ())
 
 
 def _cleaned(value: Any) -> Any:
@@ -100,4 +116,4 @@ def _cleaned(value: Any) -> Any:
         return {storable(str(name)): _cleaned(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_cleaned(item) for item in value]
-    return value
+    return _cleaned(value.tolist()) if hasattr(value, "tolist") else value  # as NumPy's have

@@ -1,5 +1,6 @@
 """One step in the tree of a job's steps, with its cache, its rate and its isolation."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import groupby, islice
@@ -55,6 +56,21 @@ class Fork:
         if stage is None:
             self.stages.append(stage := Stage(steps[0]))
         stage.add(steps[1:], outlet)
+
+    def beyond(self) -> Iterator["Stage"]:
+        for stage in self.stages:
+            yield stage
+            yield from stage.beyond()
+
+    def tell_twins_apart(self) -> None:
+        """Steps that differ only in, say, the client they hold must not share cache entries."""
+        stages = [stage for stage in self.beyond() if not stage.step.portable]
+        steps = {(stage.fingerprint, id(stage.step)) for stage in stages}
+        twins = Counter(digest for digest, _ in steps)
+        for stage in stages:
+            if twins[stage.fingerprint] > 1:
+                place = min(stage.outputs), len(list(stage.beyond()))
+                stage.fingerprint = fingerprint(stage.fingerprint, place)
 
 
 class Stage(Fork):

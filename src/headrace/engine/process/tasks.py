@@ -70,6 +70,7 @@ class Product(Struct, gc=False):
     bound: bool = False
     skipped: str | None = None
     size: int = 0
+    omitted: str | None = None
 
 
 class Seen(Struct, gc=False):

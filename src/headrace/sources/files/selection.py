@@ -69,7 +69,10 @@ def _matcher(globs: Sequence[str] | str) -> Any:
 
 
 def media_type(name: str) -> str:
-    return _type_of(name.rpartition(".")[2])
+    """Of a compressed file such as `table.csv.gz`, that of the file inside."""
+    stem, _, extension = name.rpartition(".")
+    inner = _type_of(stem.rpartition(".")[2]) if extension in ("gz", "bz2", "xz") else ""
+    return inner or _type_of(extension)
 
 
 @lru_cache(1024)
