@@ -13,8 +13,9 @@ from headrace.config.plugins import Spec, make_output, make_source, make_step
 from headrace.config.search import index_note
 from headrace.config.state import Place
 from headrace.engine import job as engine
-from headrace.engine.job import Definition, Limits, Retries
+from headrace.engine.job import Definition, Limits
 from headrace.engine.report import Observer, Report
+from headrace.engine.retries import Retries
 from headrace.engine.verify import Drift
 from headrace.model import Access, ConfigError, Output, Source, Step
 from headrace.model.functions import FunctionStep
