@@ -144,6 +144,12 @@ def test_a_step_that_takes_its_worker_down_costs_one_document(tmp_path, source, 
     wait_until(lambda: not any(is_running(pid.name) for pid in pids.iterdir()))
 
 
+def test_a_document_that_keeps_taking_workers_down_is_set_aside(tmp_path):
+    crashing = job(unruly.Texts({"a": f"exit {tmp_path}"}), Memory(), steps=[unruly.obey])
+    reports = [crashing.sync(tmp_path / "s", full=full) for full in (False, False, False, True)]
+    assert [(r.failed, r.fetched) for r in reports] == [(1, 1), (1, 1), (1, 0), (1, 1)]
+
+
 def test_a_step_that_no_worker_can_load_says_what_to_do(tmp_path):
     local = hr.step(isolated=True)(lambda doc: doc)
     report = job(unruly.Texts({"a": "A"}), Memory(), steps=[local]).sync(tmp_path)

@@ -22,7 +22,7 @@ from headrace.engine.report import Outcome, Tally
 from headrace.engine.route import Route
 from headrace.engine.scheduler import Scheduler
 from headrace.engine.work import Edit, Work
-from headrace.ledger import Book, Entry
+from headrace.ledger import Book
 
 _MOST_UNSAVED = 1000
 
@@ -78,7 +78,7 @@ class Coordinator:
             for work in self.scheduler.withdraw():
                 self._process(work)
         if blocked or len(self._concluded) >= _MOST_UNSAVED:
-            self._save([])
+            self._save()
         saved, self._saved = self._saved, []
         return saved
 
@@ -164,7 +164,7 @@ class Coordinator:
         for work in works:
             work.pending -= 1
             self._proceed(work)
-        self._save([work.entry for work in works])
+        self._save()
 
     def _conclude(self, work: Work) -> None:
         entry = work.entry
@@ -220,11 +220,8 @@ class Coordinator:
             if limit is not None and not self.halted and self._new_failures > limit:
                 self.halt(f"stopped after more than {limit} failed documents (limits.failures)")
 
-    def _save(self, others: list[Entry]) -> None:
-        entries = {
-            entry.row: entry for entry in (*others, *(work.entry for work in self._concluded))
-        }
-        if entries:
-            self._book.save(entries.values())
+    def _save(self) -> None:
+        if self._concluded:
+            self._book.save(work.entry for work in self._concluded)
         self._saved += self._concluded
         self._concluded = []

@@ -43,6 +43,8 @@ class Work(Struct, eq=False, gc=False):
     outcome: Outcome = Outcome.UNCHANGED
     pending: int = 0
     """Deliveries on their way."""
+    unsaved: bool = False
+    """The entry holds an intent that the ledger lacks."""
     fetch_next: bool = False
     """An access change is going ahead of the content."""
     troubles: list[Trouble] = []

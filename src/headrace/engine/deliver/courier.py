@@ -66,6 +66,8 @@ class Courier:
         else:
             if not self._queue:
                 self._since = time.monotonic()
+            if self.route.branch.key is None:  # so one write can hold the intent for every output
+                self._intend(work, change)
             work.pending += 1
             self._queue.append((work, change))
             self._bytes += change.size
@@ -78,8 +80,11 @@ class Courier:
             parcels = self._take()
             with self._book.transaction():
                 identity = self.route.next_identity() if any(c.items for _, c in parcels) else None
-                parcels = [self._intend(work, change) for work, change in parcels]
-                self._book.save(work.entry for work, _ in parcels)
+                if self.route.branch.key is not None:
+                    parcels = [self._claim(work, change) for work, change in parcels]
+                self._book.save(work.entry for work, _ in parcels if work.unsaved)
+            for work, _ in parcels:
+                work.unsaved = False
             self.busy = True
             send = partial(self._send, identity, parcels)
             self.route.crew.submit(send, partial(self._sent, identity, parcels), self._mailbox)
@@ -110,15 +115,19 @@ class Courier:
         self._items -= items
         return parcels
 
-    def _intend(self, work: Work, change: Change) -> Parcel:
-        name, entry = self.route.name, work.entry
-        old = entry.deliveries.get(name, NOTHING)
-        if self.route.branch.key is not None and change.puts:
-            keys = [record.key for record in change.puts]
-            if taken := self._book.claim(name, keys, entry):
-                change = changes.yielding(old, change)
-                self._contest(work, *taken)
-        entry.deliveries[name] = changes.intending(old, change, in_place=self.route.in_place)
+    def _intend(self, work: Work, change: Change) -> None:
+        name, deliveries = self.route.name, work.entry.deliveries
+        old = deliveries.get(name, NOTHING)
+        deliveries[name] = changes.intending(old, change, in_place=self.route.in_place)
+        work.unsaved = True
+
+    def _claim(self, work: Work, change: Change) -> Parcel:
+        """Keys from a template may clash, so they are reserved along with the intent."""
+        name, keys = self.route.name, [record.key for record in change.puts]
+        if keys and (taken := self._book.claim(name, keys, work.entry)):
+            change = changes.yielding(work.entry.deliveries.get(name, NOTHING), change)
+            self._contest(work, *taken)
+        self._intend(work, change)
         return work, change
 
     def _contest(self, work: Work, key: str, job: str, id: str) -> None:
@@ -165,6 +174,7 @@ class Courier:
                     freed += self._confirm(work, change)
             if freed:
                 self._book.release(self.route.name, freed)
+                self._book.save(work.entry for work in works)  # none may still name a freed key
             self._delivered(works)
 
     def _confirm(self, work: Work, change: Change) -> list[str]:
