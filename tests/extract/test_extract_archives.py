@@ -5,7 +5,7 @@ import struct
 from io import BytesIO
 
 import pytest
-from extract.making import parts, reason, sample, seeded, tarred, zipped
+from extract.making import extract, parts, reason, sample, seeded, tarred, zipped
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -41,19 +41,57 @@ def test_parts_are_named_within_the_document_handed_in():
 
 @pytest.mark.parametrize("compression", ["", "gz", "bz2", "xz"])
 def test_tar(compression):
-    assert texts(tarred([("./a", b"one"), ("x/b", b"two")], compression)) == {
+    assert texts(tarred([("./a", b"one"), ("x/b", b"two")], compression), "application/x-tar") == {
         "a": "one",
         "x/b": "two",
     }
 
 
-def test_one_compressed_file():
-    for module in (gzip, bz2, lzma):
-        assert texts(module.compress(b"words")) == {"content": "words"}
+@pytest.mark.parametrize("module", [gzip, bz2, lzma])
+def test_a_compressed_file_is_the_document_inside(module):
+    doc = Extract()(Document("id", title="p", type="text/csv", content=module.compress(b"a,b")))
+    assert (doc.part, doc.title, doc.type, doc.text) == ("", "p", "text/csv", "a,b")
+    assert extract(module.compress(sample("docx"))) == extract(sample("docx"))
+    assert reason(module.compress(b"a" * 999), max_size=998) == "larger than max_size"
+
+
+def test_the_type_of_a_compressed_file_can_come_from_a_name():
     buffer = BytesIO()
     with gzip.GzipFile("a.csv", "w", fileobj=buffer) as named:
         named.write(b"a,b")
-    assert parts(buffer.getvalue())["a.csv"].type == "text/csv"
+    assert extract(buffer.getvalue(), "application/gzip").type == "text/csv"
+    assert extract(buffer.getvalue(), "text/markdown").type == "text/markdown"
+    assert parts(zipped({"b.csv.xz": lzma.compress(b"a,b")}))["b.csv.xz"].type == "text/csv"
+
+
+def test_layers_of_compression_count_towards_the_depth():
+    twice = gzip.compress(gzip.compress(b"words"))
+    assert texts(twice) == {"content": "words"}
+    assert reason(gzip.compress(twice), max_depth=1) == "nested deeper than max_depth"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_zip_names_without_the_utf8_flag(encoding):
+    name = "Résumé.txt".encode(encoding)
+    stand_in = "x" * len(name)
+    archive = zipped({stand_in: "words"}).replace(stand_in.encode(), name)
+    assert texts(archive) == {"Résumé.txt": "words"}
+
+
+def test_hidden_members_are_left_out_silently():
+    names = [".env", "x/.git/config", "__MACOSX/x/a", "x/._a", "x/a.b"]
+    files = dict.fromkeys(names, b"words")
+    for archive in (zipped(files), tarred((f"./{name}", files[name]) for name in names)):
+        docs = parts(archive)
+        assert list(docs) == ["", "x/a.b"] and "skipped" not in docs[""].fields
+
+
+def test_a_small_archive_cannot_multiply_into_countless_parts():
+    archive = b""
+    for _ in range(3):
+        archive = zipped({str(number): archive for number in range(30)})
+    docs = parts(archive)
+    assert len(docs) <= 10_001 and docs[""].fields["skipped"] == ["the rest: expands too far"]
 
 
 @seeded

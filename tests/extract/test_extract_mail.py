@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from email.message import EmailMessage
 
 from compressed_rtf import compress
-from extract.making import compound, extract, parts, pdf, seeded
+from extract.making import compound, extract, parts, pdf, sample, seeded, zipped
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -129,6 +129,7 @@ def test_an_outlook_message(subject, body):
         "created": datetime(2020, 3, 4, 5, 6, tzinfo=UTC),
     }
     assert (docs["a.txt"].text, docs["Fwd"].title) == ("Attached", "Inner")
+    assert docs["a.txt"].fields["author"] == "Mill office"
 
 
 def test_outlook_bodies_of_every_kind():
@@ -138,3 +139,23 @@ def test_outlook_bodies_of_every_kind():
         {0x10090102: compress(rb"{\rtf1{\*\htmltag <p>}M\u322?yn}")},
     ):
         assert extract(compound(properties(body, header=32))).text == "Młyn"
+
+
+def test_a_long_mailbox_keeps_every_message():
+    box = b"".join(b"From a\nMessage-ID: <%d@x>\n\nBody\n\n" % id for id in range(10_500))
+    assert len(parts(box)) == 10_501
+
+
+def test_attachments_take_the_author_and_date_they_lack_and_have_their_own_size():
+    mail = message(From="mill@example.com", Date="Wed, 04 Mar 2021 05:06:00 +0000")
+    for name, data in {"a.zip": zipped({"b.txt": "words"}), "r.docx": sample("docx")}.items():
+        mail.add_attachment(data, "application", "octet-stream", filename=name)
+    docs = parts(bytes(mail))
+    assert docs["a.zip/b.txt"].fields == {
+        "type": "text/plain",
+        "size": 5,
+        "author": "mill@example.com",
+        "created": datetime(2021, 3, 4, 5, 6, tzinfo=UTC),
+    }
+    own = docs["r.docx"].fields
+    assert (own["author"], own["created"].year) == ("Mill office", 2020)

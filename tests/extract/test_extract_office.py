@@ -197,3 +197,30 @@ def test_opendocument_spans_make_one_paragraph(words):
     spans = "<text:s/>".join(f"{escape(w[0])}<text:span>{escape(w[1:])}</text:span>" for w in words)
     flat = sample("fodt").replace(b"The end.", spans.encode())
     assert " ".join(words) in extract(flat).text.split("\n\n")
+
+
+@pytest.mark.parametrize(
+    ("extension", "piece", "fields"),
+    [
+        ("xlsx", "xl/worksheets/sheet1.xml", b"&amp;P&amp;N&amp;D&amp;T&amp;F&amp;Z"),
+        (
+            "ods",
+            "styles.xml",
+            b"<text:page-number>1</text:page-number><text:title>???</text:title>",
+        ),
+    ],
+)
+def test_a_footer_is_read_without_its_placeholders(extension, piece, fields):
+    files = unzipped(sample(extension))
+    assert b"in the footer" in files[piece]
+    files[piece] = files[piece].replace(b"in the footer", b"in the footer" + fields)
+    assert extract(zipped(files)).text == extract(sample(extension)).text
+
+
+@pytest.mark.parametrize("comment", ["Words in a comment", "Two lines\nup to 12"])
+def test_a_comment_on_a_cell_is_read_once_and_without_its_position(comment):
+    files = unzipped(sample("xlsx"))
+    piece = "xl/comments1.xml"
+    files[piece] = files[piece].replace(b"Words in a comment", comment.encode())
+    text = extract(zipped(files)).text
+    assert text.count(comment) == 1 and f"{comment}\n" in text

@@ -81,3 +81,18 @@ def test_ocr_reads_images_and_scanned_pages(picture):
     assert extract(pdf([["Typed"], picture]), ocr=True).text == "Typed\fWater wheel"
     assert reason(b"\x89PNG\r\n\x1a\n", ocr=True) == "damaged"
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+def test_each_recognised_page_has_its_own_time_limit(picture, monkeypatch):
+    events = []
+    monkeypatch.setattr(
+        "headrace.engine.process.worker.renew_time_limit", lambda: events.append("renew")
+    )
+    monkeypatch.setattr(
+        "headrace.steps.extract.images._engine", lambda: lambda image: events.append("read")
+    )
+    tiff = BytesIO()
+    picture.save(tiff, "tiff", save_all=True, append_images=[picture])
+    extract(tiff.getvalue(), ocr=True)
+    extract(pdf([picture, ["Typed"], picture]), ocr=True)
+    assert events == ["renew", "read"] * 4

@@ -49,3 +49,9 @@ def test_an_embedded_file():
     data = bytes(8) + b"".join(struct.pack("<I", len(field)) + field for field in fields)
     docs = parts(rtf(r"text{\object{\*\objdata " + data.hex("\n", 30) + "}}"))
     assert (docs[""].text, docs["object"].text) == ("text", "dropped in")
+
+
+def test_a_table_ends_before_what_follows_it():
+    table = r"\pard\intbl a\cell b\cell\row\pard\intbl c\cell d\cell\row\pard"
+    assert extract(rtf(table + r"\outlinelevel0 Next\par")).text == "a\tb\nc\td\n\n# Next"
+    assert extract(rtf(table + r" Next\par")).text == "a\tb\nc\td\n\nNext"

@@ -64,6 +64,7 @@ def test_binary_data_is_not_text_whatever_its_name(data):
         ("a,b\n1,2\n", "text/csv"),
         ('{"a": 1}', "application/json"),
         ("<p align=center>Logo</p>\n\nText", "text/markdown"),
+        ('<meta name="robots" content="none">\n\n# Mills\n\nText', "text/markdown"),
         ("From: the mill\nTo: all\nShift: late\n\nA memo.", "text/plain"),
         ("From here on\nwe grind.", "text/plain"),
         ("A PDF starts with %PDF-1.4", "text/plain"),
@@ -165,3 +166,8 @@ def test_a_book_is_encrypted_only_if_its_chapters_are():
 
     assert reason(locking("x/a.xml")) == "encrypted"
     assert extract(locking("x/font.otf")).text == "first\n\nsecond"
+
+
+@pytest.mark.parametrize("start", [b"<!DOCTYPE html>", b"<html lang=en>"])
+def test_a_whole_page_is_html_even_if_named_as_markdown(start):
+    assert extract(start + b"<p>Text", "text/markdown").type == "text/html"

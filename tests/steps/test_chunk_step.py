@@ -151,3 +151,19 @@ def test_a_document_without_text_passes(text):
 def test_a_bad_setting_is_named(options):
     with pytest.raises(ConfigError, match=f"^{next(iter(options))}"):
         Chunk(**options)
+
+
+@pytest.mark.parametrize("type", ["text/x-python", "application/x-sh", "application/yaml"])
+def test_a_comment_in_code_is_no_heading(type):
+    script = "# one\na = 1\n# two\nb = 2"
+    (chunk,) = Chunk()(Document("a", text=script, type=type))
+    assert (chunk.text, chunk.fields) == (script, {})
+    assert "type" in Chunk.reads
+
+
+@pytest.mark.parametrize(
+    "type", ["", "text/plain", "text/markdown; charset=utf-8", "text/html", "application/msword"]
+)
+def test_prose_has_headings(type):
+    found = Chunk()(Document("a", text="# one\na\n# two\nb", type=type))
+    assert [chunk.fields["heading"] for chunk in found] == ["one", "two"]

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 
@@ -180,3 +181,11 @@ def test_other_types_pass():
 def test_a_bad_setting_is_named(options):
     with pytest.raises(ConfigError, match=next(iter(options))):
         Rows(**options)
+
+
+def test_a_compressed_table_needs_extract_first():
+    packed = gzip.compress(CLEAN.encode())
+    doc = Extract()(Document("a", type="text/csv", content=packed))
+    assert [row.part for row in Rows(**COLUMNS)(doc)] == ["007", "8"]
+    with pytest.raises(HeadraceError, match="put extract before rows"):
+        parts(packed)

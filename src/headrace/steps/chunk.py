@@ -28,6 +28,13 @@ _BREAKS = (  # from the best to the worst; the cut comes after the match
 )
 _HEADING = r"#{1,6}[ \t]++(?P<heading>\S.*)"
 _FENCE = r"`{3,}+[^`\n]*+$|~~~"
+# Source code and data, in which `#` starts a comment or a value.
+_WITHOUT_HEADINGS = re.compile(
+    r"text/(?!plain|(?:x-)?markdown|html|rtf)"
+    r"|application/(?:x-)?(?:c?sh|shellscript|python|perl|ruby|tcl|yaml|toml|sql|javascript|csv"
+    r"|(?:nd)?jsonl?|xml)\b",
+    re.IGNORECASE,
+)
 _LONGEST_HEADING = 200
 _HORIZON = 16  # in chunks: looking no further for the highest break keeps the time linear
 
@@ -37,7 +44,7 @@ class Chunk(Step):
 
     version = 1
     portable = True
-    reads = ("text",)
+    reads = ("text", "type")
 
     def __init__(self, size: int = 1000, overlap: int = 0) -> None:
         if size < 1:
@@ -56,8 +63,9 @@ class Chunk(Step):
             return doc
         chunks = []
         seen: Counter[str] = Counter()
-        for section, fields in _sections(doc.text):
-            for text in self._texts(section.strip()):
+        headed = not _WITHOUT_HEADINGS.match(doc.type)
+        for section, fields in _sections(doc.text, headed):
+            for text in self._texts(section.strip(), headed):
                 name = xxh3_64_hexdigest(text.encode(errors="replace"))[:12]
                 seen[name] += 1
                 part = name if seen[name] == 1 else f"{name}-{seen[name]}"
@@ -66,10 +74,10 @@ class Chunk(Step):
                 chunks.append(chunk)
         return chunks
 
-    def _texts(self, section: str) -> Iterator[str]:
+    def _texts(self, section: str, headed: bool) -> Iterator[str]:
         room = self.size if len(section) <= self.size else self.size - self.overlap
         # Headings stay with the text after them, unless they would fill much of a chunk.
-        headings = re.match(rf"(?:{_HEADING}\s*)+", section)
+        headings = re.match(rf"(?:{_HEADING}\s*)+", section) if headed else None
         keep = headings.end() if headings and headings.end() < room // 2 else 0
         start = 0
         for piece in _split(section, room, keep):
@@ -86,7 +94,7 @@ class Chunk(Step):
         return before[space.end() if space else 1 :]
 
 
-def _sections(text: str) -> Iterator[tuple[str, dict[str, object]]]:
+def _sections(text: str, headed: bool) -> Iterator[tuple[str, dict[str, object]]]:
     """The stretches between pages and headings, which no chunk crosses, each with its fields."""
     fields: dict[str, object] = {}
     pages = text.split("\f")
@@ -94,7 +102,7 @@ def _sections(text: str) -> Iterator[tuple[str, dict[str, object]]]:
         if len(pages) > 1:
             fields["page"] = number
         start = body = 0
-        for heading in _headings(page):
+        for heading in _headings(page) if headed else ():
             if page[body : heading.start()].strip():
                 yield page[start : heading.start()], fields.copy()
                 start = heading.start()

@@ -304,6 +304,10 @@ def _media_type(doc: Document) -> str:
 
 def _decode(doc: Document) -> str:
     from headrace.steps.extract.charsets import decode
+    from headrace.steps.extract.formats import COMPRESSED, sniff
 
+    data = doc.read()
+    if sniff(data, "") in COMPRESSED:
+        raise HeadraceError("the table is compressed; put extract before rows")
     declared = re.search(r'(?i)charset="?([\w-]+)', doc.type)
-    return decode(doc.read(), western=True, declared=declared[1] if declared else None)
+    return decode(data, western=True, declared=declared[1] if declared else None)

@@ -7,8 +7,11 @@ import tarfile
 from collections.abc import Callable, Iterator
 from io import BufferedIOBase, BytesIO
 
+from msgspec.structs import replace
+
+from headrace.model import Skip
 from headrace.steps.extract import formats
-from headrace.steps.extract.reading import File, Member, Reading
+from headrace.steps.extract.reading import TOO_LARGE, File, Member, Reading, is_hidden
 
 _TAR = "application/x-tar"
 _OPENERS: dict[str, Callable[[BytesIO], BufferedIOBase]] = {
@@ -23,10 +26,16 @@ def read(file: File) -> Reading:
     if file.type == _TAR:
         return Reading(file.type, members=_tar_members(file.data))
     data = _expand(file)
-    file.budget.expanded -= len(data)  # it is paid for again as members
-    if formats.sniff(data, "") == _TAR:
-        return Reading(file.type, members=_tar_members(data))
-    return Reading(file.type, members=[Member.of(_original_name(file) or "content", data)])
+    inner, name = formats.sniff(data, ""), _original_name(file)
+    if inner == _TAR or inner in formats.COMPRESSED:
+        file.budget.expanded -= len(data)  # it is paid for again as members
+        # As a member, each further layer of compression counts towards max_depth.
+        members = _tar_members(data) if inner == _TAR else [Member.of(name or "content", data)]
+        return Reading(file.type, members=members)
+    if len(data) > file.settings.max_size:
+        raise Skip(TOO_LARGE)
+    hint = file.hint if file.hint.startswith("text/") else formats.hint_for(name) or file.hint
+    return formats.read(replace(file, data=data, type=hint))
 
 
 def _expand(file: File) -> bytes:
@@ -47,5 +56,9 @@ def _original_name(file: File) -> str:
 def _tar_members(data: bytes) -> Iterator[Member]:
     with tarfile.open(fileobj=BytesIO(data), mode="r:", encoding="utf-8") as archive:
         for entry in archive:
-            if entry.isfile() and (stream := archive.extractfile(entry)):
+            if (
+                entry.isfile()
+                and not is_hidden(entry.name)
+                and (stream := archive.extractfile(entry))
+            ):
                 yield Member(entry.name.removeprefix("./"), entry.size, stream.read)

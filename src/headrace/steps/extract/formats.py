@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from posixpath import splitext
 
 from headrace.model import HeadraceError, Skip
 from headrace.steps.extract.reading import DAMAGED, File, Reading
@@ -12,12 +13,15 @@ HEAD = 4096
 """How much of a file tells its type."""
 
 PLAIN = "text/plain"
+MARKDOWN = "text/markdown"
 HTML = "text/html"
 XHTML = "application/xhtml+xml"
 XML = "application/xml"
 MAIL = "message/rfc822"
 MBOX = "application/mbox"
+OUTLOOK = "application/vnd.ms-outlook"
 PDF = "application/pdf"
+COMPRESSED = ("application/gzip", "application/x-bzip2", "application/x-xz")
 
 _SIGNATURES = {
     PDF: rb"\s*%PDF-",
@@ -52,18 +56,39 @@ _READERS = {
     XML: "xml",
     MAIL: "mail",
     MBOX: "mbox",
-    **{f"application/{name}": "archives" for name in ("gzip", "x-bzip2", "x-xz", "x-tar")},
+    **dict.fromkeys([*COMPRESSED, "application/x-tar"], "archives"),
     **{type: "images" for type in _SIGNATURES if type.startswith("image/")},
+}
+# Not the mimetypes module: what it says differs from one machine to the next.
+_HINTS = {
+    ".csv": "text/csv",
+    ".eml": MAIL,
+    ".htm": HTML,
+    ".html": HTML,
+    ".json": "application/json",
+    ".jsonl": "application/x-ndjson",
+    ".md": MARKDOWN,
+    ".pdf": PDF,
+    ".py": "text/x-python",
+    ".sh": "application/x-sh",
+    ".toml": "application/toml",
+    ".tsv": "text/tab-separated-values",
+    ".txt": PLAIN,
+    ".xhtml": XHTML,
+    ".xml": XML,
+    ".yaml": "application/yaml",
+    ".yml": "application/yaml",
 }
 _PLAIN_APPLICATIONS = ("json", "ndjson", "jsonl", "yaml", "toml", "sql", "javascript", "x-sh")
 _HTML_START = (
-    rb"(?is)(?:\s+|<\?.*?>|<!--.*?-->)*+<(?:!doctype\s+html|html|head|body|title|meta)[\s>]"
+    rb"(?is)(?:\s+|<\?.*?>|<!--.*?-->)*+"
+    rb"<(?:(?P<page>!doctype\s+html|html)|head|body|title|meta)[\s>]"
 )
 
 
 def read(file: File) -> Reading:
     """Read a file whose type is so far only a hint."""
-    file.type = sniff(file.data, file.type)
+    file.hint, file.type = file.type, sniff(file.data, file.type)
     reader = _reader(_READERS.get(file.type, "plain"))
     try:
         return reader(file)
@@ -93,6 +118,12 @@ def is_plain(type: str) -> bool:
     return type not in _READERS
 
 
+def hint_for(name: str) -> str:
+    """The type that a name suggests; for `table.csv.gz`, that of the file inside."""
+    stem, extension = splitext(name.lower())
+    return _HINTS.get(splitext(stem)[1] if extension in (".gz", ".bz2", ".xz") else extension, "")
+
+
 def sniff(data: bytes, hint: str) -> str:
     """The media type. The hint only tells apart formats that are all text."""
     if ";" in hint:
@@ -119,7 +150,8 @@ def sniff(data: bytes, hint: str) -> str:
 def _markup_type(head: bytes, hint: str) -> str | None:
     head = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     declared = head.startswith(b"<?xml")
-    if re.match(_HTML_START, head):
+    start = re.match(_HTML_START, head)
+    if start and (start["page"] or hint != MARKDOWN):  # Markdown may hold any lesser tag
         return XHTML if declared else HTML
     return XML if declared or (hint.endswith("xml") and hint != XHTML) else None
 

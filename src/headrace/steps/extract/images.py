@@ -31,6 +31,9 @@ def read(file: File) -> Reading:
 def recognise(image: "Image") -> str:
     from PIL import Image
 
+    from headrace.engine.process.worker import renew_time_limit
+
+    renew_time_limit()  # a page takes seconds, so no limit would suit every length of scan
     if min(image.size) < _SHORTEST_SIDE:
         return ""
     paper = Image.new("RGBA", image.size, "white")  # what is transparent would turn black

@@ -9,6 +9,9 @@ from office_oxide import Document, OfficeOxideError
 from headrace.model import Skip
 from headrace.steps.extract.reading import DAMAGED, ENCRYPTED, heading, one_line, paragraphs
 
+# How the library spells what is filled in for each page of a sheet's header or footer.
+_PAGE_FIELD = re.compile(r"&\[(?:Pages?|Date|Time|File|Path|Tab|Picture)\]")
+
 
 class _Node(Struct, gc=False):
     """Any element of the library's document model, without its formatting."""
@@ -73,7 +76,7 @@ def supplemented(text: str, extras: Iterable[str]) -> str:
 
 def _workbook(text: str, sheets: Iterable[str]) -> str:
     """Each sheet starts with a line that holds its name, which is made a heading."""
-    pieces, rest = [], f"\n\n{text}\n"
+    pieces, rest = [], f"\n\n{_PAGE_FIELD.sub('', text)}\n"
     for name in sheets:
         before, found, after = rest.partition(f"\n\n{name}\n")
         if found:

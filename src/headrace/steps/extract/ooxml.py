@@ -19,6 +19,7 @@ _TYPES = {
 _PAGES = re.compile(r"ppt/(slides|notesSlides|\w+Masters|slideLayouts)/[^/]+\.xml")
 _WITH_MARGINS = ("slides", "notesSlides", "handoutMasters")
 _COMMENTS = re.compile(r"xl/comments\d*\.xml")
+_COMMENT_END = re.compile(r"(?m)^((?:[A-Z]+\d+ \(.*?\): )?+ *+)(.*\d)$")
 # A few shapes in many files are wanted, which is not worth building their trees for.
 _RUN = re.compile(rb"<a:r>.*?<a:t(?: [^>]*)?>([^<]*)", re.DOTALL)
 _MARGIN = re.compile(rb'<p:ph [^>]*type="(?:hdr|ftr)"')
@@ -31,9 +32,8 @@ def read(package: Package, format: str) -> Reading:
     sheets = [
         each.get("name", "") for each in trees.named(package.tree("xl/workbook.xml"), "sheet")
     ]
-    text = office.text(package.file.data, format, sheets)
-    extras = [*_slide_margins(package), *_placed_comments(package)]
-    reading = Reading(_TYPES[format], office.supplemented(text, extras))
+    text = _with_clean_comments(office.text(package.file.data, format, sheets), package)
+    reading = Reading(_TYPES[format], office.supplemented(text, _slide_margins(package)))
     try:
         trees.describe(reading, package.tree("docProps/core.xml"))
     except ExpatError:
@@ -58,8 +58,15 @@ def _slide_margins(package: Package) -> Iterator[str]:
                     yield unescape(b"".join(_RUN.findall(paragraph)).decode(errors="replace"))
 
 
-def _placed_comments(package: Package) -> Iterator[str]:
+def _with_clean_comments(text: str, package: Package) -> str:
     """Where a cell's comment has a position, the library runs its last word into the numbers."""
+    endings = {}
     for name in filter(_COMMENTS.fullmatch, package.names):
         if b"<commentPr" in (xml := package.read(name)):
-            yield from ("".join(text.itertext()) for text in trees.named(trees.parse(xml), "text"))
+            for comment in trees.named(trees.parse(xml), "comment"):
+                words = "".join(w for t in trees.named(comment, "text") for w in t.itertext())
+                garbled = "".join(comment.itertext())
+                endings[garbled.rpartition("\n")[2].strip()] = words.rpartition("\n")[2].strip()
+    if not endings:
+        return text
+    return _COMMENT_END.sub(lambda line: line[1] + endings.get(line[2], line[2]), text)

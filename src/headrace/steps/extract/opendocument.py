@@ -30,6 +30,8 @@ _UNSEEN = {f"{_TEXT}tracked-changes", f"{_OFFICE}binary-data"}
 _ASIDES = {f"{_TEXT}note", f"{_TEXT}ruby-text", f"{_OFFICE}annotation"}
 # On a master slide these hold prompts such as "Click to edit the title".
 _PROMPTS = {"title", "subtitle", "outline", "notes", "page-number", "date-time"}
+# In a header or footer these are filled in for each page, and hold a stand-in until then.
+_PAGE_FIELDS = {f"{_TEXT}{name}" for name in ("page-number", "page-count", "sheet-name")}
 
 
 def read(package: Package, type: str) -> Reading:
@@ -75,6 +77,9 @@ def _text(content: Element, styles: Element, objects: list[Element]) -> str:
 
 def _master(styles: Element) -> Iterator[str]:
     """Headers, footers and whatever else is shown on every page."""
+    for field in styles.iter():
+        if field.tag in _PAGE_FIELDS or field.text == "???":
+            field.text = ""
     for page in styles:
         for element in page:
             hidden = any(key.endswith("}display") and v == "false" for key, v in element.items())

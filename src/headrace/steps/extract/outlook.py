@@ -7,6 +7,7 @@ from compressed_rtf import decompress  # type: ignore[import-untyped]
 
 from headrace.steps.extract import html, mail, rtf
 from headrace.steps.extract.charsets import code_page, decode
+from headrace.steps.extract.formats import OUTLOOK
 from headrace.steps.extract.reading import File, Member, Reading, windows_date
 from headrace.steps.extract.storage import Storage
 
@@ -63,7 +64,7 @@ def read(file: File, storage: Storage) -> Reading:
         for each in message.children("__recip")
     ]
     to, cc = ([person for kind, person in recipients if kind == wanted] for wanted in (_TO, _CC))
-    reading = Reading("application/vnd.ms-outlook")
+    reading = Reading(OUTLOOK)
     mail.compose(
         reading,
         message.text(_SUBJECT),

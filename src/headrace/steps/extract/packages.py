@@ -1,6 +1,6 @@
 """Tells what a zip file holds: an Office or OpenDocument file, a book, or any other files."""
 
-from headrace.steps.extract.reading import File, Reading
+from headrace.steps.extract.reading import File, Reading, is_hidden
 from headrace.steps.extract.zips import Package
 
 _OFFICE_FOLDERS = {"word/": "docx", "xl/": "xlsx", "ppt/": "pptx"}
@@ -23,5 +23,5 @@ def read(file: File) -> Reading:
         from headrace.steps.extract import epub
 
         return epub.read(package)
-    entries = (entry for entry in package.entries if not entry.filename.startswith("__MACOSX/"))
+    entries = (entry for entry in package.entries if not is_hidden(entry.filename))
     return Reading(file.type, members=map(package.member, entries))

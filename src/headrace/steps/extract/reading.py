@@ -21,6 +21,9 @@ EXPANDS_TOO_FAR = "expands too far"
 # Real documents expand some twentyfold and bombs a thousandfold; small files may do as they like.
 _GREATEST_RATIO = 200
 _HARMLESS_SIZE = 32 << 20
+# Likewise for members: even an empty one takes some bytes, unless archives repeat one another.
+_LEAST_PER_PART = 8
+_HARMLESS_PARTS = 10_000
 
 
 class Settings(Struct, frozen=True):
@@ -52,6 +55,13 @@ class Budget(Struct, gc=False):
             raise Skip(EXPANDS_TOO_FAR)
         self.expanded += max(size, 0)
 
+    def count_part(self) -> None:
+        if self.parts >= self.settings.max_parts:
+            raise Skip(TOO_MANY)
+        if self.parts >= max(_HARMLESS_PARTS, self.packed // _LEAST_PER_PART):
+            raise Skip(EXPANDS_TOO_FAR)
+        self.parts += 1
+
 
 class File(Struct, gc=False):
     """A source document, or a file found inside one."""
@@ -62,6 +72,8 @@ class File(Struct, gc=False):
     budget: Budget
     charset: str | None = None
     """As declared by what holds the file."""
+    hint: str = ""
+    """What `type` was before the bytes were looked at."""
 
 
 class Member(Struct):
@@ -95,6 +107,12 @@ class Reading(Struct):
         for name, value in fields.items():
             if value := one_line(value) if isinstance(value, str) else value:
                 self.fields[name] = value
+
+
+def is_hidden(path: str) -> bool:
+    """Whether an archive's member is a dot file, lies in a dot folder, or is macOS's own."""
+    names = (name for name in path.split("/") if name not in (".", ".."))
+    return any(name.startswith(".") or name == "__MACOSX" for name in names)
 
 
 def one_line(text: str) -> str:

@@ -82,6 +82,7 @@ class _Group(Struct):
     deleted: bool = False
     level: int = 0
     """The paragraph's level as a heading, if it is one."""
+    in_table: bool = False
 
 
 class _Parser:
@@ -130,6 +131,8 @@ class _Parser:
             if word == b"par":
                 self._end_paragraph()
             self._write(_CHARACTERS[word])
+            if word in (b"row", b"nestrow") and group.text is self.body:
+                self.paragraph_start = len(self.body)
         elif word in _KEPT_APART:
             group.text = []
             self.apart.append((word, group.text))
@@ -142,7 +145,9 @@ class _Parser:
         elif word == b"plain":
             group.font, group.deleted = None, False
         elif word == b"pard":
-            group.level = 0
+            group.level, group.in_table = 0, False
+        elif word == b"intbl":
+            group.in_table = True
         elif word == b"deleted":
             group.deleted = number != 0
         elif word in (b"creatim", b"revtim", b"printim", b"buptim"):
@@ -191,6 +196,8 @@ class _Parser:
             if self.group.level:
                 line = slice(self.paragraph_start, None)
                 self.body[line] = ["\n\n", heading("".join(self.body[line]), self.group.level)]
+            elif not self.group.in_table:  # a table before it ends with only a line break
+                self.body.insert(self.paragraph_start, "\n\n")
             self.paragraph_start = len(self.body)
 
     def _skip_group(self) -> None:

@@ -37,7 +37,7 @@ class Extract(Step):
         western: bool = True,
         max_size: int = 256 << 20,
         max_depth: int = 5,
-        max_parts: int = 10_000,
+        max_parts: int = 200_000,
         max_expanded: int = 512 << 20,
     ) -> None:
         self.settings = Settings(ocr, western, max_size, max_depth, max_parts, max_expanded)

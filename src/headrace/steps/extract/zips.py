@@ -1,5 +1,6 @@
 """Zip files, whether archives or the packaging of one document."""
 
+from contextlib import suppress
 from functools import partial
 from io import BytesIO
 from xml.etree.ElementTree import Element
@@ -9,12 +10,18 @@ from headrace.model import Skip
 from headrace.steps.extract import trees
 from headrace.steps.extract.reading import ENCRYPTED, UNSUPPORTED, File, Member
 
+_UTF8_FLAG = 0x800
+
 
 class Package:
     def __init__(self, file: File) -> None:
         self.file = file
         self._zip = ZipFile(BytesIO(file.data))
         self.entries = [entry for entry in self._zip.infolist() if not entry.filename.endswith("/")]
+        for entry in self.entries:
+            if not (entry.flag_bits & _UTF8_FLAG or entry.filename.isascii()):
+                with suppress(UnicodeError):  # macOS and Info-ZIP write UTF-8 without saying so
+                    entry.filename = entry.filename.encode("cp437").decode()
         self.names = {entry.filename: entry for entry in self.entries}
 
     def read(self, name: str) -> bytes:
