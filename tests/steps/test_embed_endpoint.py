@@ -2,6 +2,7 @@ import json
 import pickle
 import socket
 import threading
+from array import array
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -51,7 +52,7 @@ def vectors(step, *texts):
 def test_embeds_in_order_and_leaves_blank_text_alone(server):
     step = Embed("m", url=server.url, api_key=KEY, dimensions=2, document_prefix="d: ", rate=5)
     step = pickle.loads(pickle.dumps(step))
-    assert vectors(step, "a", " ", "b\ud800") == [[4.0, 1.0], None, [5.0, 1.0]]
+    assert vectors(step, "a", " ", "b\ud800") == [array("f", [4, 1]), None, array("f", [5, 1])]
     body = {"model": "m", "input": ["d: a", "d: b?"], "dimensions": 2}
     assert server.requests == [("/v1/embeddings", f"Bearer {KEY}", body)]
     assert (step.isolated, step.rate) == (False, 5)
@@ -59,7 +60,7 @@ def test_embeds_in_order_and_leaves_blank_text_alone(server):
 
 def test_requests_stay_within_the_limits(server):
     step = Embed("m", url=server.url)
-    assert vectors(step, *["é" * 4000] * 40) == [[4000.0, 1.0]] * 40
+    assert vectors(step, *["é" * 4000] * 40) == [array("f", [4000, 1])] * 40
     assert [len(body["input"]) for *_, body in server.requests] == [37, 3]
 
 

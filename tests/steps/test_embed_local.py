@@ -57,6 +57,7 @@ def folder(downloaded, tmp_path):
 def test_vectors_follow_meaning():
     step = Embed(MODEL)
     question, glaciers, refunds = vectors(step, *TEXTS)
+    assert question.typecode == "f"
     assert [type(value) for value in question] == [float] * 384
     assert math.hypot(*glaciers) == pytest.approx(1)
     assert dot(question, refunds) > dot(question, glaciers) + 0.3

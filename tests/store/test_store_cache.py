@@ -1,6 +1,7 @@
 import os
 import random
 import shutil
+from array import array
 from pathlib import Path
 
 import pytest
@@ -300,3 +301,20 @@ def test_a_sentence_inserted_in_a_large_file_embeds_at_most_three_chunks(tmp_pat
     synced(job)
     assert 1 <= len(endpoint.texts) <= 3
     assert len(hr.search("zeppelin", mode="text")) == 1
+
+
+def test_a_vector_is_compact_whether_it_is_new_or_cached():
+    seen = []
+
+    @hr.step(cache=True, reads=["text"])
+    def embed(doc):
+        return doc.replace(vector=[0.1, 2])
+
+    def look(doc):
+        seen.append(doc.vector)
+        return doc
+
+    for name, ran in ("first", 1), ("second", 0):
+        job = hr.Job(name, Shelves(hr.Document("a", "text")), [embed, look], [hr.SQLite("out.db")])
+        assert synced(job).steps["embed"]["ran"] == ran
+    assert seen == [array("f", [0.1, 2])] * 2

@@ -2,6 +2,7 @@ import io
 import json
 import random
 import tracemalloc
+from array import array
 from base64 import b64decode
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -63,7 +64,8 @@ DOCUMENT = st.builds(
     content=st.none() | st.binary(max_size=8),
     fields=st.dictionaries(TEXT, VALUE, max_size=4),
     access=st.lists(st.sampled_from(["ann", "bø"]), unique=True).map(sorted).map(tuple),
-    vector=st.none() | st.lists(st.floats(-9, 9, width=32), max_size=3),
+    vector=st.none()
+    | st.lists(st.floats(-9, 9, width=32), max_size=3).map(lambda v: array("f", v)),
 )
 
 
@@ -283,3 +285,39 @@ def test_the_collection_commands(tmp_path):
     assert lines("collection", "delete", "raw", "--where", "size=5")[0]["deleted"] == 1
     assert lines("collection", "delete", "raw", "--all")[0]["deleted"] == 1
     assert hr.Collection.all() == []
+
+
+def test_where_takes_only_the_matching_parts(state):
+    teams = {"1": "eu", "2": "us", "3": "eu"}
+    rows = [hr.Document("a", f"row {n}", part=n, fields={"team": t}) for n, t in teams.items()]
+    synced(storing(rows))
+    kept = hr.Collection("kept")
+    assert [doc.part for doc in kept.documents({"team": "eu"})] == ["1", "3"]
+    assert [row["part"] for row in lines("collection", "export", "kept", "--where", "team=us")] == [
+        "2"
+    ]
+    source = {"type": "collection", "name": "kept", "where": {"team": "us"}}
+    synced(hr.Job("copy", source, [], [hr.SQLite("copy.db")]))
+    assert len(table("copy.db")) == 3
+
+    [done] = lines("collection", "delete", "kept", "--where", "team=eu")
+    assert (done["deleted"], done["parts"]) == (1, 2)
+    with pytest.raises(hr.ConfigError, match="names no field"):
+        kept.delete_where({})
+    assert (list(stored()), blobs(state)) == ([("a", "2")], 1)
+
+
+def test_a_vector_comes_back_compact_and_is_shown_as_a_list():
+    hr.Collection("kept").update([hr.Document("a", "text", vector=[0.5, 2])])
+    assert stored()["a", ""].vector == array("f", [0.5, 2])
+    assert lines("collection", "export", "kept")[0]["vector"] == [0.5, 2]
+    assert lines("collection", "show", "kept", "a")[0]["vector"] == [0.5, 2]
+    assert "vector: 2 dimensions" in headrace("collection", "show", "kept", "a").stdout
+
+
+def test_numpy_values_are_stored_plain():
+    np = pytest.importorskip("numpy")
+    fields = {"n": np.int64(3), "x": np.float64(0.5), "ok": np.True_, "all": np.arange(2)}
+    more = hr.Document("a", fields={"all": np.arange(3)}, mode="append")
+    hr.Collection("kept").update([hr.Document("a", fields=fields), more])
+    assert repr(stored()["a", ""].fields) == repr({"n": 3, "x": 0.5, "ok": True, "all": [0, 1, 2]})

@@ -145,7 +145,7 @@ def test_what_a_snapshot_kept_is_replayed_until_the_next_sync():
 
 def test_each_job_replays_only_its_own_share():
     first = job_of(hr.Store("kept"), name="first", ids="ab")
-    second = job_of(hr.Store("kept"), name="second", ids="bc", out="second.db")
+    second = job_of(hr.Store("kept"), name="second", ids="cd", out="second.db")
     rater = job_of(hr.Mode("append"), hr.Store("kept"), name="rater", ids="a", out="rater.db")
     for job in first, second, rater:
         synced(job)
@@ -153,7 +153,7 @@ def test_each_job_replays_only_its_own_share():
     for job, path in (first, "out.db"), (second, "second.db"), (rater, "rater.db"):
         sql(path, "DROP TABLE documents")
         assert job.replay("kept").ok
-    assert (texts(), texts("second.db")) == (["first a"], ["second b", "second c"])
+    assert (texts(), texts("second.db")) == (["first a", "first b"], ["second c", "second d"])
     assert table("rater.db") == rated == {("a", ""): ("first a", {"id": ["a"]}, [])}
 
 
@@ -175,3 +175,11 @@ def test_a_folder_renamed_after_a_replay_is_still_a_move(tmp_path):
     Path("docs/old").rename("docs/new")
     report = job.sync()
     assert (report.held, report.deleted, report.added) == (0, 30, 30)
+
+
+def test_a_replay_names_the_steps_that_it_leaves_out():
+    job = job_of(hr.Store("kept"), mark, shout)
+    synced(job)
+    assert job.replay("kept").notes == job.replay("kept", from_step="mark").notes == []
+    [note] = job.replay("kept", from_step="shout").notes
+    assert ("left out mark, so" in note, "the next sync undoes" in note) == (True, True)

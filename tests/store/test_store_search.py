@@ -72,3 +72,18 @@ def test_a_vector_search_needs_exactly_one_model(endpoint, caplog):
     with pytest.raises(hr.ConfigError, match="different models"):
         hr.search("tea", mode="vector")
     assert len(hr.search("tea", job="large", mode="vector")) == 2
+
+
+@pytest.mark.parametrize("mode", [None, "vector", "hybrid"])
+def test_exclusions_are_obeyed_and_not_embedded(endpoint, mode):
+    embedded("job", hr.Embed("m", url=endpoint.url))
+    endpoint.texts.clear()
+    assert hr.search("-patent", mode=mode) == hr.search("-patent, -ice", mode=mode) == []
+    assert [hit.id for hit in hr.search('cold -"green tea" drink', mode=mode)] == ["b"]
+    assert endpoint.texts == ["cold drink"]
+
+
+@pytest.mark.parametrize("mode", ["vector", "hybrid"])
+def test_an_empty_query_cannot_be_embedded(mode):
+    with pytest.raises(hr.ConfigError, match="the query is empty"):
+        hr.search(" ", mode=mode)

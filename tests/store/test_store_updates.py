@@ -48,6 +48,9 @@ def test_each_mode_by_each_way(state, way, mode, fields, outcome):
         send(job, change)
     elif way == "step":
         synced(job := hr.Job("owner", Shelves(plain), steps, [hr.SQLite("out.db")]))
+    elif (way, mode) == ("second job", "replace"):
+        assert hr.Job("second", Shelves(plain), steps, []).sync().failed == 1
+        outcome = BASE.text, BASE.fields
     elif way == "second job":
         synced(second := hr.Job("second", Shelves(plain), steps, []))
         assert all(drift.ok for drift in second.verify())
@@ -308,3 +311,49 @@ def test_an_equal_update_with_a_new_version_is_applied_again():
     with hr.Ledger().open(job) as session:
         session.ingest(hr.Document("tea", version=2, mode="partial", fields={"price": 3}))
     assert prices.get("tea")[0].fields == {"price": 3}
+
+
+@pytest.mark.parametrize("updated_by_owner", [False, True])
+def test_a_job_cannot_replace_what_another_stored(state, updated_by_owner):
+    job = owner()
+    send(job, BASE, *[update("partial", n=1)] * updated_by_owner)
+    before = stored()
+    rival = [hr.Document("a", "rival"), hr.Document("a", "inner", part="p")]
+    second = hr.Job("second", Shelves(rival, hr.Document("b", "own")), [hr.Store("kept")], [])
+    [failure] = second.sync().failures
+    assert (failure.ids, "belongs to job 'owner'; give" in failure.reason) == (["a"], True)
+    assert stored() == before | {("b", ""): ("own", {}, [])}
+
+    del second.source.docs["a"]
+    synced(second)
+    assert stored()["a", ""] == before["a", ""]
+
+    second.source.docs["a"] = rival
+    assert not second.sync().ok
+    send(job, hr.Deletion("a"))
+    synced(second)
+    assert (stored()["a", ""][0], blobs(state)) == ("rival", 3)
+
+
+def test_a_document_that_updates_made_goes_to_the_job_that_replaces_it():
+    second = follower("second", [hr.Store("kept")], [])
+    send(second, update("partial", m=2), update("partial", m=3))
+    send(job := owner(), BASE)
+    send(second, hr.Deletion("a"))
+    assert stored() == {("a", ""): ("text", BASE.fields, ["ann"])}
+    assert all(drift.ok for drift in job.verify() + second.verify())
+
+
+@pytest.mark.parametrize(
+    ("change", "vector"),
+    [
+        ({"text": "new"}, []),
+        ({"content": b"new"}, []),
+        ({"text": "new", "vector": [3]}, [3]),
+        ({"text": "text", "title": "New"}, [1, 2]),
+    ],
+)
+def test_a_vector_does_not_outlive_its_text(change, vector):
+    kept = hr.Collection("kept")
+    kept.update([BASE.replace(vector=[1, 2]), hr.Document("a", mode="partial", **change)])
+    assert list(kept.get("a")[0].vector or ()) == vector

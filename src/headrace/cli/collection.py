@@ -46,7 +46,7 @@ def show(args: Namespace, terminal: Terminal) -> bool:
         facts = described(doc)
         terminal.data(facts)
         terminal.line(terminal.styled(f"{doc.id} {doc.part}".strip(), "bold"))
-        facts["vector"] = doc.vector and counted(len(doc.vector), "dimension")
+        facts["vector"] = counted(len(doc.vector), "dimension") if doc.vector else None
         shown = {name: facts[name] for name in ("title", "url", "type", "size", "access", "vector")}
         for name, value in (shown | doc.fields).items():
             if value not in (None, ""):
@@ -65,11 +65,18 @@ def delete(args: Namespace, terminal: Terminal) -> bool:
     if sum(map(bool, (args.ids, args.where, args.all))) != 1:
         raise ConfigError("say what to delete: ids, or --where, or --all")
     collection = _collection(args)
+    if args.where:
+        deleted, parts = collection.delete_where(conditions(args.where))
+        terminal.data({"collection": args.name, "deleted": deleted, "parts": parts})
+        terminal.line(
+            f"deleted {counted(parts, 'part')} of {counted(deleted, 'document')} from {args.name}"
+        )
+        return True
     if args.all:
         deleted, _ = collection.count()
         collection.drop()
     else:
-        deleted = collection.delete(*(args.ids or collection.ids(conditions(args.where))))
+        deleted = collection.delete(*args.ids)
     terminal.data({"collection": args.name, "deleted": deleted})
     terminal.line(f"deleted {counted(deleted, 'document')} from {args.name}")
     return True

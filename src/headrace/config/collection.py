@@ -12,6 +12,7 @@ from headrace.model.text import escape, unescape
 from headrace.store import frozen
 from headrace.store.blobs import Damaged
 from headrace.store.export import write_document
+from headrace.store.fields import matches
 from headrace.store.file import open_store
 from headrace.store.shelf import Row, Shelf, check_name, collections
 from headrace.store.tidy import tidy
@@ -48,10 +49,11 @@ class Collection:
             return shelf.read(shelf.holders(id))[1]
 
     def documents(self, where: Mapping[str, Any] | None = None) -> Iterator[Document]:
-        """Every part of the documents that `ids` names."""
+        """Every part, or with `where` those that have those field values."""
         with self._shelf() as shelf:
-            for rows in shelf.documents(where):
-                yield from shelf.read(rows)[1]
+            for rows in shelf.parts(where):
+                # If a writer got in between, the whole document was read again.
+                yield from (doc for doc in shelf.read(rows)[1] if matches(doc.fields, where or {}))
 
     def export(self, file: IO[str], where: Mapping[str, Any] | None = None) -> None:
         """Write each part as a line of JSON, its content in base64."""
@@ -74,6 +76,18 @@ class Collection:
             rows = shelf.rows([escape(str(id)) for id in ids])
             shelf.remove(rows)
         return len({row.id for row in rows if row.body is not None})
+
+    def delete_where(self, where: Mapping[str, Any]) -> tuple[int, int]:
+        """Delete the parts that match. Returns the documents touched and the parts."""
+        if not where:
+            raise ConfigError("where names no field; to delete everything, use drop()")
+        documents = parts = 0
+        with self._writing() as shelf:
+            for rows in shelf.parts(where):
+                names = {row.part for row in rows}
+                shelf.remove([row for row in shelf.rows([rows[0].id]) if row.part in names])
+                documents, parts = documents + 1, parts + len(rows)
+        return documents, parts
 
     def drop(self) -> None:
         """Delete the whole collection. A job that stores it fills it again at its next sync."""

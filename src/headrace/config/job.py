@@ -102,11 +102,14 @@ class Job(Definition):
         observer: Observer | None = None,
     ) -> Report:
         """Feed a collection through what follows it in this job, without the source."""
-        from headrace.config.replay import replaying
+        from headrace.config.replay import omissions, replaying
 
-        with Ledger(state).open(replaying(self, collection, where, from_step)) as session:
+        replay = replaying(self, collection, where, from_step)
+        with Ledger(state).open(replay) as session:
             session.book.state.index = index_note(self)  # the replay may lack its embed step
-            return session.replay(observer)
+            report = session.replay(observer)
+        report.notes += omissions(self, replay, collection)
+        return report
 
 
 def _listed(name: str, items: Sequence[T]) -> Sequence[T]:

@@ -47,6 +47,25 @@ def replaying(
     return replay
 
 
+def omissions(job: Definition, replay: Definition, collection: str) -> list[str]:
+    """A note on the steps after the store that a replay passes over, if there are any."""
+    done = len(stores(job)[collection].steps)
+    names = dict.fromkeys(
+        step.name
+        for whole in job.branches
+        for rest in replay.branches
+        if rest.output is whole.output
+        for step in whole.steps[done : len(whole.steps) - len(rest.steps)]
+        if step.name != "store"  # it changes no record
+    )
+    if not names:
+        return []
+    return [
+        f"the replay left out {', '.join(names)}, so its records may differ from a sync's; "
+        "the next sync undoes that"
+    ]
+
+
 def _same(these: Sequence[Step], those: Sequence[Step]) -> bool:
     return fingerprint([s.fingerprint() for s in these]) == fingerprint(
         [s.fingerprint() for s in those]

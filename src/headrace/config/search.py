@@ -51,8 +51,16 @@ def search(
         raise ConfigError(
             f"the jobs write to different indexes; name one of {', '.join(notes)} with --job"
         )
-    if vector is None and mode != "text" and query.strip():
-        vector = _query_vector(query, searched, required=mode in ("vector", "hybrid"))
+    if vector is None and mode != "text":
+        from headrace.outputs.index.query import sought  # loads Tantivy, which a sync may not need
+
+        required = mode in ("vector", "hybrid")
+        if required and not query.strip():
+            raise ConfigError(f"the query is empty; a {mode} search needs words to embed")
+        if (text := sought(query)).strip():
+            vector = _query_vector(text, searched, required=required)
+        elif required:
+            mode = "text"  # exclusions alone find nothing
     path = paths.pop()
     return index.search(
         Path(os.fsdecode(path)) if path else folder / DEFAULT_FOLDER,

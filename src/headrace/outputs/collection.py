@@ -59,15 +59,18 @@ class CollectionOutput(Output):
             for r in records
             if isinstance(r.payload, Frozen)
         ]
-        self._shelf.put([(row, payload) for row, payload in rows if not payload.stream])
+        owners = self._shelf.put([(row, payload) for row, payload in rows if not payload.stream])
         rejected: dict[str, Exception] = {}
         for row, payload in [(row, payload) for row, payload in rows if payload.stream]:
             try:
-                self._shelf.put([(row, payload)])
+                if row.id not in owners:
+                    owners |= self._shelf.put([(row, payload)])
             except Unavailable:
                 raise
             except (HeadraceError, OSError) as error:  # the source's trouble, not an outage here
                 rejected[str(row.key)] = HeadraceError(describe(error))
+        if owners:
+            rejected |= {r.key: _taken(owners[r.id]) for r in records if r.id in owners}
         return rejected
 
     def delete(self, keys: Sequence[str]) -> None:
@@ -115,3 +118,10 @@ class CollectionOutput(Output):
             self._shelf.create()
             sql = "INSERT OR REPLACE INTO identities VALUES (?, ?, ?)"
             self._shelf.database.run(sql, self.collection, self._job, identity)
+
+
+def _taken(owner: str) -> HeadraceError:
+    return HeadraceError(
+        f"its id belongs to job '{owner}'; give each job its own collection or its own ids, "
+        "or send updates with a `mode` step"
+    )

@@ -19,9 +19,10 @@ def json_line(value: object) -> str:
 
 def described(doc: Document) -> dict[str, Any]:
     """All but the content, of which it gives the size."""
-    names = ("id", "part", "url", "title", "type", "text", "fields", "access", "vector")
+    names = ("id", "part", "url", "title", "type", "text", "fields", "access")
     return {name: getattr(doc, name) for name in names} | {
-        "size": None if doc.content is None else doc.size
+        "vector": None if doc.vector is None else list(doc.vector),
+        "size": None if doc.content is None else doc.size,
     }
 
 

@@ -15,6 +15,8 @@ def matches(fields: Mapping[str, Any], where: Mapping[str, Any]) -> bool:
 
 
 def values_of(field: Any) -> list[Any]:
+    if hasattr(field, "tolist"):  # as NumPy's have
+        field = field.tolist()
     if field is None:
         return []
     return list(field) if isinstance(field, list | tuple | set | frozenset) else [field]

@@ -12,7 +12,7 @@ CREATE TABLE collections (name TEXT PRIMARY KEY);
 CREATE TABLE identities (collection TEXT, job TEXT, identity TEXT, PRIMARY KEY (collection, job));
 CREATE TABLE documents (
     collection TEXT NOT NULL, id TEXT NOT NULL, part TEXT NOT NULL, job TEXT NOT NULL,
-    key TEXT, digest TEXT, access TEXT NOT NULL, body BLOB
+    key TEXT, digest TEXT, access TEXT NOT NULL, body BLOB, provisional INTEGER NOT NULL
 );
 CREATE UNIQUE INDEX documents_by_id ON documents (collection, id, part, job);
 CREATE INDEX documents_by_key ON documents (key, collection);

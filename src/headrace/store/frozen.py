@@ -113,7 +113,7 @@ def thaw(database: Database, raw: bytes, id: str = "", part: str = "") -> Docume
     elif body.content is not None:
         doc.content = _joined(database, body.content)
     if body.vector is not None:
-        doc.vector = array("f", body.vector).tolist()
+        doc.vector = array("f", body.vector)
     return doc
 
 

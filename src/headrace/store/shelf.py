@@ -1,9 +1,9 @@
 """The rows of one collection.
 
-Each part has one row that holds its body, which belongs to the job that last replaced it. That job
-decides its access and its deletion. A job that only sent an update has a row without a body, so
-that `verify` finds what the job's ledger expects. A row without a key is one that no job tracks:
-it was written by hand, or kept by a snapshot.
+Each part has one row that holds its body, which belongs to the job that stored it. That job decides
+its access and its deletion, and no other may replace it. A job that only sent an update has a row
+without a body, so that `verify` finds what the job's ledger expects. A row without a key is one
+that no job tracks: it was written by hand, or kept by a snapshot.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,6 +33,8 @@ class Row(Struct, gc=False):
     digest: str | None
     access: Tokens | None
     body: bytes | None = None
+    provisional: bool = False
+    """Updates alone made the body, so it goes to the first job that replaces it."""
 
 
 class Shelf:
@@ -63,6 +65,12 @@ class Shelf:
             if stored and (not where or any(_selected(row, where) for row in stored)):
                 yield stored
 
+    def parts(self, where: Mapping[str, Any] | None) -> Iterator[list[Row]]:
+        """Like `documents`, but without the parts that do not match."""
+        for rows in self.documents():
+            if chosen := [row for row in rows if not where or _selected(row, where)]:
+                yield chosen
+
     def all_rows(self) -> Iterator[Row]:
         """No cursor stays open, so that a long read does not pin the write-ahead log."""
         page = self._select(f"TRUE ORDER BY id, part, job LIMIT {_PAGE}")
@@ -87,18 +95,22 @@ class Shelf:
                     raise Damaged(f"'{rows[0].id}' in collection '{self.name}': {error}") from None
                 rows = now
 
-    def put(self, rows: Sequence[tuple[Row, Frozen]]) -> None:
-        """Store documents, each part at most once. The rows come without their bodies."""
+    def put(self, rows: Sequence[tuple[Row, Frozen]]) -> dict[str, str]:
+        """Store documents, each part at most once. The rows come without their bodies.
+
+        Returns, by id, the owner of each document that was refused because it is another job's.
+        """
         with self.database.transaction():
             self.create()
             existing = self.rows(list({row.id for row, _ in rows}))
             holders = {(row.id, row.part): row for row in existing if row.body is not None}
+            if owners := _contested(rows, holders):
+                rows = [(row, payload) for row, payload in rows if row.id not in owners]
             # A document that has come back takes the place of all that a snapshot kept of it.
             back = {(row.id, row.job) for row, _ in rows if row.key}
             stale = [row for row in existing if not row.key and (row.id, row.job) in back]
             self.remove(stale)
-            for row in stale:
-                holders.pop((row.id, row.part), None)
+            kept = {(row.id, row.part): holders.pop((row.id, row.part), None) for row in stale}
             written, replaced = [], []
             for row, payload in rows:
                 target = row
@@ -108,22 +120,22 @@ class Shelf:
                     if holder.job != row.job:
                         written.append(holder)
                         target = holder if payload.mode == "merged" else row
+                if payload.mode == "merged":
+                    before = holder or kept.get((row.id, row.part))
+                    target.provisional = not before or before.provisional
                 target.body = None if payload.mode == "delete" else payload.body
                 written.append(row)
             frozen.discard(self.database, replaced)
             frozen.keep(self.database, [payload for _, payload in rows if payload.mode != "delete"])
             self.write(written)
+        return owners
 
     def write(self, rows: Sequence[Row]) -> None:
         """Save rows as they are, counting no blobs."""
         self._drop([row for row in rows if not (row.key or row.body)])
         self.database.insert(
             "INSERT OR REPLACE INTO documents VALUES ...",
-            [
-                (self.name, r.id, r.part, r.job, r.key, r.digest, _spelled(r.access), r.body)
-                for r in rows
-                if r.key or r.body
-            ],
+            [self._columns(row) for row in rows if row.key or row.body],
         )
 
     def remove(self, rows: Sequence[Row]) -> None:
@@ -151,6 +163,10 @@ class Shelf:
             self.database.run("DELETE FROM identities WHERE collection = ?", self.name)
             self.database.run("DELETE FROM collections WHERE name = ?", self.name)
 
+    def _columns(self, r: Row) -> tuple[object, ...]:
+        access = json.encode(r.access).decode()
+        return self.name, r.id, r.part, r.job, r.key, r.digest, access, r.body, r.provisional
+
     def _thaw(self, row: Row) -> Document:
         doc = frozen.thaw(self.database, row.body or b"", unescape(row.id), unescape(row.part))
         doc.access = row.access
@@ -162,11 +178,11 @@ class Shelf:
             self.database.run(sql, self.name, row.id, row.part, row.job)
 
     def _select(self, condition: str, *parameters: object) -> list[Row]:
-        columns = "id, part, job, key, digest, access, body"
+        columns = "id, part, job, key, digest, access, body, provisional"
         sql = f"SELECT {columns} FROM documents WHERE collection = ? AND {condition}"
         return [
-            Row(id, part, job, key, digest, _decode_tokens(access), body)
-            for id, part, job, key, digest, access, body in self.database.run(
+            Row(id, part, job, key, digest, _decode_tokens(access), body, provisional)
+            for id, part, job, key, digest, access, body, provisional in self.database.run(
                 sql, self.name, *parameters
             )
         ]
@@ -193,8 +209,19 @@ def check_name(name: str) -> None:
         raise ConfigError(f"{name!r} cannot name a collection; use printable characters")
 
 
-def _spelled(access: Tokens | None) -> str:
-    return json.encode(access).decode()
+def _contested(
+    rows: Sequence[tuple[Row, Frozen]], holders: Mapping[tuple[str, str], Row]
+) -> dict[str, str]:
+    """Taking a part over would lose it at the taker's deletion, unknown to the owner's ledger."""
+    return {
+        row.id: holder.job
+        for row, payload in (rows if holders else ())
+        if payload.mode == "replace"
+        and (holder := holders.get((row.id, row.part)))
+        and holder.job != row.job
+        and holder.key
+        and not holder.provisional
+    }
 
 
 def _selected(row: Row, where: Mapping[str, Any]) -> bool:

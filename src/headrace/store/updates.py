@@ -64,6 +64,8 @@ def _targets(parts: dict[str, Document], update: Document) -> list[str]:
 
 def _merge(doc: Document, update: Document) -> None:
     if update.mode == "partial":
+        if update.text not in ("", None, doc.text) or update.content not in (None, doc.content):
+            doc.vector = None  # it stood for what was there before
         for name in _ATTRIBUTES:
             setattr(doc, name, getattr(update, name) or getattr(doc, name))
         doc.content = doc.content if update.content is None else update.content

@@ -61,6 +61,8 @@ def _tagged(value: Any) -> object:
         return [_tagged(item) for item in sorted(value)]
     if isinstance(value, Enum):
         return _tagged(value.value)
+    if hasattr(value, "tolist") and type(plain := value.tolist()) is not kind:  # as NumPy's have
+        return _tagged(plain)
     for code, (base, spell, _) in enumerate(_EXTENSIONS):
         if isinstance(value, base):
             return msgpack.Ext(code, spell(value).encode(errors="surrogatepass"))

@@ -59,6 +59,10 @@ def keep(
         errors = cache.put(fresh)
     except Exception as error:
         errors = dict.fromkeys(outcomes, error)
+    for key in fresh.keys() - errors.keys():
+        for overlay in fresh[key].parts:
+            if overlay.doc.vector is not None:  # as it will come back from the cache
+                overlay.doc.vector = array("f", overlay.doc.vector)
     return fresh | {key: Trouble.of(error, step) for key, error in errors.items()} | troubles
 
 

@@ -65,6 +65,17 @@ def parse(query: str) -> Terms:
     return terms
 
 
+def sought(query: str) -> str:
+    """The query without its exclusions, which in a vector would attract what they name."""
+    terms = parse(query)
+    if not terms.excluded:
+        return query
+    if not terms.words and not terms.required:
+        return ""
+    kept = _TERM.sub(lambda found: "" if found["minus"] else found[0], query[:_LONGEST_QUERY])
+    return " ".join(kept.split())
+
+
 def _is_filler(typed: str, phrase: Phrase) -> bool:
     is_acronym = typed.isupper() and typed not in ("A", "I", "AND", "OR")  # IT, WHO
     return bool(_FILLERS.fullmatch(" ".join(phrase))) and not is_acronym

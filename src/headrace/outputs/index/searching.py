@@ -93,10 +93,9 @@ def _ranking(
 
     from headrace.outputs.index.nearest import nearest
 
-    if mode == "vector":
-        return partial(nearest, snapshot, vector)
+    binding = Terms(excluded=terms.excluded) if mode == "vector" else terms
 
     def meaning(scope: Query, depth: int) -> Ranked:
-        return nearest(snapshot, vector, obeying(terms, scope), depth)
+        return nearest(snapshot, vector, obeying(binding, scope), depth)
 
-    return partial(fused, [words, meaning])
+    return meaning if mode == "vector" else partial(fused, [words, meaning])

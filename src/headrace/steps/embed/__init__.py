@@ -92,7 +92,7 @@ class Embed(Step):
 
     def embed_query(self, text: str) -> list[float]:
         """The vector to search with."""
-        return self._embedder.embed([storable(self._query_prefix + text)])[0]
+        return list(self._embedder.embed([storable(self._query_prefix + text)])[0])
 
 
 def _given(**settings: object) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Runs an ONNX sentence encoder. Importing this module is slow."""
 
 import mmap
-from collections.abc import Callable, Iterator
+from array import array
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,10 +55,10 @@ class Encoder:
         tokenizer.padding, tokenizer.truncation = None, Truncation(self._max_tokens)
         self._tokenizer = tokenizer.compile()
 
-    def encode(self, texts: list[str]) -> list[list[float]]:
+    def encode(self, texts: list[str]) -> list[Sequence[float]]:
         longest = self._max_tokens * _CHARACTERS_PER_TOKEN
         tokens = [self._tokenizer.encode(text.lstrip()[:longest]).ids for text in texts]
-        vectors: dict[int, list[float]] = {}
+        vectors: dict[int, Sequence[float]] = {}
         for batch in self._batches([len(ids) for ids in tokens]):
             vectors.update(zip(batch, self._run([tokens[i] for i in batch]), strict=True))
         return [vectors[i] for i in range(len(texts))]
@@ -72,7 +73,7 @@ class Encoder:
             batch.append(position)
         yield batch
 
-    def _run(self, batch: list[list[int]]) -> Iterator[list[float]]:
+    def _run(self, batch: list[list[int]]) -> Iterator[Sequence[float]]:
         ids = np.zeros((len(batch), max(map(len, batch))), np.int64)
         mask = np.zeros_like(ids)
         for row, tokens in enumerate(batch):
@@ -86,7 +87,7 @@ class Encoder:
         (states,) = self._session.run([self._output], {name: inputs[name] for name in self._inputs})
         for tokens, state in zip(batch, states.astype(np.float32, copy=False), strict=True):
             vector = self._pool(state[: len(tokens)]) if state.ndim == 2 else state
-            yield (vector / (np.linalg.norm(vector) or 1)).tolist()
+            yield array("f", (vector / (np.linalg.norm(vector) or 1)).tolist())
 
 
 def _config(folder: Path, name: str) -> Any:

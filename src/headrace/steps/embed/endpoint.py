@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -61,10 +62,10 @@ class Endpoint:
     def fingerprint(self) -> object:
         return self.url, self.model, self.dimensions
 
-    def embed(self, texts: list[str]) -> list[list[float]]:
+    def embed(self, texts: list[str]) -> list[Sequence[float]]:
         return [vector for some in _requests(texts) for vector in self._ask(some)]
 
-    def _ask(self, texts: list[str]) -> list[list[float]]:
+    def _ask(self, texts: list[str]) -> list[Sequence[float]]:
         import httpx
 
         key = self._key()
@@ -91,7 +92,7 @@ class Endpoint:
         keep_secret(key)
         return key
 
-    def _vectors(self, content: bytes, count: int) -> list[list[float]]:
+    def _vectors(self, content: bytes, count: int) -> list[Sequence[float]]:
         try:
             data = sorted(json.decode(content, type=_Answer).data, key=lambda item: item.index)
         except DecodeError as error:
@@ -100,7 +101,7 @@ class Endpoint:
             raise HeadraceError(f"{self._host} did not give one vector for each of {count} texts")
         if self.dimensions and any(len(item.embedding) != self.dimensions for item in data):
             raise Unavailable(f"{self._host} ignores dimensions for {self.model}; remove it")
-        return [item.embedding for item in data]
+        return [array("f", item.embedding) for item in data]  # an eighth of the size of a list
 
     def _refusal(self, response: "httpx.Response", key: str) -> HeadraceError:
         status = response.status_code

@@ -3,7 +3,7 @@
 import os
 import re
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -70,7 +70,7 @@ class LocalModel:
     def fingerprint(self) -> object:
         return self.model, self.revision, self.file, self.pooling, self.max_tokens, self._stamps()
 
-    def embed(self, texts: list[str]) -> list[list[float]]:
+    def embed(self, texts: list[str]) -> list[Sequence[float]]:
         with _loading:
             encoder = _load(self._stamps(), **vars(self))
         return encoder.encode(texts)
