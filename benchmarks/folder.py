@@ -26,17 +26,17 @@ class Contender:
     """Empty for Headrace."""
     costs: dict[str, Cost] = field(default_factory=dict)
 
-    def run(self, tree: Tree, *, fresh: bool = False, check: bool = True) -> Cost:
+    def run(self, tree: Tree, *, fresh: bool = False) -> Cost:
         state = WORK / "states" / self.name
         if fresh:
             shutil.rmtree(state, ignore_errors=True)
+        tree.warm()
         if self.script:
             cost, query = timed(*self.script, tree.root, state), "SELECT path, text FROM docs"
         else:
             cost = timed(*HEADRACE, "sync", *configure(state, tree.root))
             query = "SELECT id, text FROM documents"
-        if check:
-            tree.check(self.name, state / "out.db", query)
+        tree.check(self.name, state / "out.db", query)
         return cost
 
 

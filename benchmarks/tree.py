@@ -29,6 +29,11 @@ class Tree:
                 (self.root / self.names[position]).unlink()
                 self.names[position] = self._add()
 
+    def warm(self) -> None:
+        """Bring the files into memory, so that no contender pays for the disk."""
+        for name in self.names:
+            (self.root / name).read_bytes()
+
     def check(self, who: str, database: Path, query: str) -> None:
         """Exit unless the query gives each file's name and text exactly once."""
         left = set(self.names)
@@ -52,12 +57,14 @@ class Tree:
         (self.root / name).write_text(text, "utf-8")
 
 
-def configure(state: Path, root: Path, steps: str = '["extract"]') -> list[str]:
-    """Headrace's options for a job that keeps a table in step with the folder."""
+def configure(
+    state: Path, root: Path, steps: str = '["extract"]', output: str = "table"
+) -> list[str]:
+    """Headrace's options for a job that keeps a table, or the index, in step with the folder."""
     state.mkdir(parents=True, exist_ok=True)
     (state / "headrace.toml").write_text(
         '[outputs.table]\ntype = "sqlite"\npath = "out.db"\n\n'
         f'[jobs.notes]\nsource = {{ type = "files", path = "{root}" }}\n'
-        f'steps = {steps}\noutputs = ["table"]\n'
+        f'steps = {steps}\noutputs = ["{output}"]\n'
     )
     return ["--config", str(state / "headrace.toml"), "--state", str(state / "state")]

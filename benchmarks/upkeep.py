@@ -8,30 +8,51 @@ from statistics import median_low
 from harness import HEADRACE, WORK, Cost, table, timed, verdict
 from tree import Tree, configure
 
-QUERY = "SELECT id, text FROM documents"
 STEPS = '["extract", { type = "store", collection = "kept" }]'
 
 
-def one_round(tree: Tree) -> dict[str, Cost]:
+def one_round(tree: Tree, output: str) -> dict[str, Cost]:
     state, costs = WORK / "states" / "upkeep", {}
 
     def run(name: str, *command: str) -> None:
-        costs[name] = timed(*HEADRACE, *command)
-        tree.check(name, state / "out.db", QUERY)
+        tree.warm()
+        costs[name] = timed(*HEADRACE, *command, *options)
+        if output == "table":
+            tree.check(name, state / "out.db", "SELECT id, text FROM documents")
+        else:
+            timed(*HEADRACE, "verify", *options)  # which fails unless every record is there
 
     shutil.rmtree(state, ignore_errors=True)
-    options = configure(state, tree.root)
-    run("first sync", "sync", *options)
-    run("no change", "sync", *options)
-    run("verify", "verify", *options)
+    options = configure(state, tree.root, output=output)
+    run("first sync", "sync")
+    run("no change", "sync")
+    run("verify", "verify")
     shutil.rmtree(state)
-    options = configure(state, tree.root, STEPS)
-    run("first sync with store", "sync", *options)
-    for file in state.glob("out.db*"):
-        file.unlink()
-    run("replay", "replay", "kept", *options)
+    options = configure(state, tree.root, STEPS, output)
+    run("first sync with store", "sync")
+    if output == "table":
+        (state / "out.db").unlink()
+    else:
+        shutil.rmtree(state / "state" / "index")
+    run("replay", "replay", "kept")
     shutil.rmtree(state)
     return costs
+
+
+def measure(tree: Tree, output: str, count: int) -> bool:
+    rounds = [one_round(tree, output) for _ in range(count)]
+    costs = {name: median_low([each[name] for each in rounds]) for name in rounds[0]}
+    header = [f"{len(tree.names):,} files into the {output}", "Seconds / CPU seconds / peak MB"]
+    table(header, [list(row) for row in costs.items()])
+    took = {name: cost.seconds for name, cost in costs.items()}
+    met = [
+        verdict("verify, in no-change syncs", took["verify"] / took["no change"], most=5),
+        verdict(
+            "storing, in first syncs", took["first sync with store"] / took["first sync"], most=1.4
+        ),
+        verdict("replay, in first syncs", took["replay"] / took["first sync"], most=1),
+    ]
+    return all(met)
 
 
 def main() -> None:
@@ -41,20 +62,7 @@ def main() -> None:
     args = parser.parse_args()
     WORK.mkdir(exist_ok=True)
     tree = Tree(WORK / "large", args.files, seed=2)
-    rounds = [one_round(tree) for _ in range(args.rounds)]
-    costs = {name: median_low([each[name] for each in rounds]) for name in rounds[0]}
-    table(
-        [f"{args.files:,} files", "Seconds / CPU seconds / peak MB"],
-        [list(c) for c in costs.items()],
-    )
-    took = {name: cost.seconds for name, cost in costs.items()}
-    met = [
-        verdict("verify, in no-change syncs", took["verify"] / took["no change"], most=5),
-        verdict(
-            "storing, in first syncs", took["first sync with store"] / took["first sync"], most=1.4
-        ),
-        verdict("replay, in first syncs", took["replay"] / took["first sync"], most=1),
-    ]
+    met = [measure(tree, output, args.rounds) for output in ("table", "index")]
     sys.exit(not all(met))
 
 

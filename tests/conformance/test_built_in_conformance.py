@@ -77,6 +77,8 @@ class TestIndex(OutputSuite):
 
 
 class TestCollectionOutput(OutputSuite):
+    shares_ids = False  # an id names one stored document, so that other jobs can update it
+
     @pytest.fixture
     def make_output(self):
         return lambda: CollectionOutput("kept")

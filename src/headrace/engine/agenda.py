@@ -47,6 +47,9 @@ class Agenda:
         self._active: dict[str, Work] = {}
         self._load = self._load_bytes = 0
         self._most = max(_ACTIVE, *(2 * r.output.batch_records for r in coordinator.routes))
+        self._announces = (
+            coordinator.job.source.offers("settled") and not self._tally.report.dry_run
+        )
         self._is_graph = self._fetch_missed = False
 
     @property
@@ -168,12 +171,12 @@ class Agenda:
         return work
 
     def _must_wait(self, request: Request, entry: Entry) -> bool:
-        if self._put_off_in[entry.row : entry.row + 1] == bytes([self._round]):
+        if entry.row < len(self._put_off_in) and self._put_off_in[entry.row] == self._round:
             return True  # behind an earlier request
         ref = request.ref
-        routine = ref.version is None and not (request.parts or request.edit or entry.failure)
-        same_access = ref.access is None or tokens(ref.access) == entry.access
-        return self._round == 1 and routine and same_access and not entry.hub
+        if ref.version is not None or request.parts or request.edit or entry.failure or entry.hub:
+            return False  # more than a routine recheck
+        return self._round == 1 and (ref.access is None or tokens(ref.access) == entry.access)
 
     def _postpone(self, request: Request, row: int) -> None:
         self._put_off_in += bytes(max(0, row + 1 - len(self._put_off_in)))
@@ -246,8 +249,8 @@ class Agenda:
                 self._found.add(child)
 
     def _announce(self, work: Work) -> None:
-        source = self.coordinator.job.source
-        if work.outcome and not self._tally.report.dry_run:
+        if self._announces and work.outcome:
+            source = self.coordinator.job.source
             try:
                 source.settled(remembered(work.entry).id, work.outcome.name.lower())
             except Exception as error:

@@ -39,12 +39,11 @@ class Planner:
 
     def access_changes(self, ref: Ref, entry: Entry) -> Changes:
         """What the listing alone tells us to change. It goes ahead of any content."""
-        version = version_text(ref.version)
         if ref.access is not None:
             entry.access, entry.access_listed = tokens(ref.access), True
         for route in self._routes:
-            if old := entry.deliveries.get(route.name):
-                current = self._current(route, old, entry, version, ref)
+            if (old := entry.deliveries.get(route.name)) and old.access != self._access(entry):
+                current = self._current(route, old, entry, version_text(ref.version), ref)
                 yield route, self._restricting(route, old, entry, current)
 
     def unread_changes(self, ref: Ref, entry: Entry, *, forbidden: bool = False) -> Changes:

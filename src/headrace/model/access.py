@@ -1,6 +1,7 @@
 """Who may find a record: a list of tokens, of which a person needs any one."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 from headrace.model.text import escape
@@ -16,7 +17,13 @@ NOBODY: Tokens = ()
 
 
 def tokens(access: Access) -> Tokens:
-    names = {access} if isinstance(access, str) else set(access)
+    """A source has few distinct accesses among many documents, so the answers are remembered."""
+    return _tokens((access,) if isinstance(access, str) else tuple(access))
+
+
+@lru_cache(1024)
+def _tokens(principals: tuple[str, ...]) -> Tokens:
+    names = set(principals)
     try:
         plain = "".join(names).isprintable()
     except TypeError:  # numbers, as user ids often are

@@ -21,4 +21,6 @@ def escape(name: str) -> str:
 
 
 def unescape(name: str) -> str:
+    if "\\" not in name:
+        return name
     return re.sub(rf"\\{_ESCAPE}", lambda code: chr(int(code[1], 16)), name)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from xxhash import xxh3_128
+from xxhash import xxh3_64
 
 from headrace.model import Context, Document, Gone, Ref, Retry, Source, Unavailable
 from headrace.model.errors import suggest
@@ -65,8 +65,8 @@ class CollectionSource(Source):
 
 def _version(rows: Sequence[Row]) -> str:
     """The ref carries the access, unless the parts differ in it."""
-    mixed = any(row.access != rows[0].access for row in rows)
-    hasher = xxh3_128()
+    mixed = len(rows) > 1 and len({row.access for row in rows}) > 1
+    hasher = xxh3_64()
     for row in rows:
-        hasher.update(ascii((row.part, mixed and row.access)).encode() + (row.body or b""))
+        hasher.update(f"{row.part}\0{mixed and row.access}\0".encode() + (row.body or b""))
     return hasher.hexdigest()

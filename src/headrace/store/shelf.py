@@ -194,7 +194,7 @@ def share_of(job: str | None, rows: Sequence[Row]) -> list[Row]:
     The job gets another's part closed to everybody, just as its `store` step passed it on.
     """
     stored = [row for row in rows if row.body is not None]
-    if job is None:
+    if job is None or (len(rows) == 1 and rows[0].job == job):
         return stored
     updated = {r.part for r in rows if r.job == job and (r.digest or "").startswith(frozen.UPDATE)}
     return [

@@ -38,6 +38,9 @@ _AWKWARD = (
 class OutputSuite:
     """Supply `make_output`. Tests of abilities that the output lacks are skipped."""
 
+    shares_ids = True
+    """Two jobs may each have a document of the same id there."""
+
     dimensions: int | None = 4
     """The size of the vectors that the target takes. None if it keeps none."""
 
@@ -165,7 +168,7 @@ class OutputSuite:
 
     def test_two_jobs_side_by_side(self, target: "Target") -> None:
         ours = target.records(Document("a", "ours"))
-        theirs = target.records(Document("a", "theirs"), job="other")
+        theirs = target.records(Document("a" if self.shares_ids else "b", "theirs"), job="other")
         target.put(ours)
         target.put(theirs, job="other")
         target.assert_holds(ours)

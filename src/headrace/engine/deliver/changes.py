@@ -112,6 +112,13 @@ def yielding(old: Delivery, change: Change) -> Change:
     return Change(after, deletes=change.deletes, access=access)
 
 
+def foreseen(old: Delivery, change: Change, epoch: int) -> bool:
+    """Whether the ledger needs no intent: it names every key, and since a reset it trusts none."""
+    if old.epoch in (0, epoch) or change.access or change.cache_keys:
+        return False
+    return all(record.key in old.records for record in change.puts)
+
+
 def intending(old: Delivery, change: Change, *, in_place: bool) -> Delivery:
     """What stays true whichever part of the change reaches the output."""
     records = dict(old.records)

@@ -59,7 +59,7 @@ class Courier:
         old = deliveries.get(name, NOTHING)
         if not (old.cached or change.cache_keys):
             change.cache_keys = None
-        if not change.items and change.cache_keys is None:
+        if not (items := change.items) and change.cache_keys is None:
             self._confirm(work, change)
         elif self.route.down:
             work.stranded = True
@@ -71,7 +71,7 @@ class Courier:
             work.pending += 1
             self._queue.append((work, change))
             self._bytes += change.size
-            self._items += change.items or 1
+            self._items += items or 1
 
     def dispatch(self, *, hurry: bool) -> None:
         if self.busy or not self._queue:
@@ -118,8 +118,9 @@ class Courier:
     def _intend(self, work: Work, change: Change) -> None:
         name, deliveries = self.route.name, work.entry.deliveries
         old = deliveries.get(name, NOTHING)
-        deliveries[name] = changes.intending(old, change, in_place=self.route.in_place)
-        work.unsaved = True
+        if not changes.foreseen(old, change, self.route.state.epoch):
+            deliveries[name] = changes.intending(old, change, in_place=self.route.in_place)
+            work.unsaved = True
 
     def _claim(self, work: Work, change: Change) -> Parcel:
         """Keys from a template may clash, so they are reserved along with the intent."""

@@ -1,5 +1,6 @@
 """Getting a document from its source, and taking its measure."""
 
+from array import array
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -120,7 +121,7 @@ def measure(task: Task, parts: list[Document]) -> tuple[Seen, bytes]:
         elif doc.content is not None:
             content.update(doc.content)
         own_access = None if doc.access is None or tokens(doc.access) == access else doc.access
-        vector = None if doc.vector is None else list(doc.vector)
+        vector = None if doc.vector is None else array("f", doc.vector).tobytes()
         rest.update(
             _spelled((doc.part, doc.title, doc.url, doc.type, doc.mode, own_access, vector))
         )

@@ -58,7 +58,12 @@ def make_records(
             size += record.payload.size
         else:
             size += _fill(record, doc)
-        record.key = outlet.key(record) if outlet.key else default_key(job, id, record.part)
+        if outlet.key:
+            record.key = outlet.key(record)
+        elif outlet.packer:  # keys in the order of the listing keep writes to their index local
+            record.key = _encode((job, id, record.part)).decode()
+        else:
+            record.key = default_key(job, id, record.part)
         if record.key in records:
             raise HeadraceError(
                 f"two parts have the key '{record.key}'; give each part its own name, "
