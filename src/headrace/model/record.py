@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct, json
-from xxhash import xxh3_128, xxh3_128_hexdigest
+from xxhash import xxh3_128, xxh3_128_hexdigest, xxh32_hexdigest
 
 from headrace.model.access import Tokens
 
@@ -52,6 +52,11 @@ class Record(Struct, gc=False):
 
 
 def default_key(job: str, id: str, part: str) -> str:
-    """A UUID (version 8), so that no id is too long or too odd for an engine."""
+    """A UUID (version 8), so that no id is too long or too odd for an engine.
+
+    Documents of one folder share its first block. They are written together, so their keys then
+    land on the same pages of a B-tree instead of all over it.
+    """
+    folder = xxh32_hexdigest(id.rpartition("/")[0].encode()) if "/" in id else ""
     h = xxh3_128_hexdigest(f"{job}\0{id}\0{part}".encode())
-    return f"{h[:8]}-{h[8:12]}-8{h[13:16]}-a{h[17:20]}-{h[20:]}"
+    return f"{folder or h[:8]}-{h[8:12]}-8{h[13:16]}-a{h[17:20]}-{h[20:]}"

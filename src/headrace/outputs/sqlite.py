@@ -20,6 +20,7 @@ class SQLite(Output):
     """`fields`, `access` and `vector` are JSON. Other tables in the file are left alone."""
 
     name = "sqlite"
+    batch_records = 10_000  # each commit rewrites every index page that it touches
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
@@ -99,7 +100,7 @@ class SQLite(Output):
 
     def _connected(self) -> Database:
         if self._database is None:
-            self._database = Database(self.path, page_size=32768)
+            self._database = Database(self.path, page_size=16384)
         return self._database
 
     def _has(self, table: str) -> bool:
