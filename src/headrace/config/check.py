@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from headrace.engine.job import Definition
-from headrace.model import Context, Output, Source, Step, Unavailable, Unlisted
+from headrace.model import Context, Notice, Output, Source, Step, Unavailable, Unlisted
 from headrace.model.errors import describe
 
 
@@ -38,6 +38,8 @@ def _try_source(source: Source, context: Context) -> None:
     source.open(context)
     with closing(source):
         first = next(iter(source.scan(None)), None)
+        if isinstance(first, Notice) and first.problem:
+            raise Unavailable(first.message)
         if isinstance(first, Unlisted):
             raise Unavailable(f"could not list {first.prefix or 'it'}: {first.reason}")
 

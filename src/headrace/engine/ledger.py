@@ -11,7 +11,7 @@ from headrace.engine.deliver.sender import Sender
 from headrace.engine.job import Branch, Definition
 from headrace.engine.route import Route
 from headrace.engine.session import Session
-from headrace.engine.verify import Comparison, Drift
+from headrace.engine.verify import Comparison, Drift, source_drift
 from headrace.ledger import Book, LedgerFile, locked
 from headrace.model import ConfigError, Context, Output, Source, Unavailable
 from headrace.model.errors import describe, suggest
@@ -92,6 +92,8 @@ class Ledger:
                     session.book.save_state()
                     comparison.void_wrong()
                     comparison.delete_extra(job.retries)
+            if job.source.offers("verify"):
+                drifts.append(source_drift(job.source, Context(job.name, self.state, dry_run=True)))
             return drifts
 
     def reset(self, output: str, *, job: str | None = None) -> list[str]:

@@ -12,7 +12,16 @@ from headrace.engine.checkpoints import packed
 from headrace.engine.planner import deleting
 from headrace.engine.process.fetching import fetched_ref, weight
 from headrace.engine.work import Request
-from headrace.model import Checkpoint, Deletion, Document, HeadraceError, Item, Ref, Unlisted
+from headrace.model import (
+    Checkpoint,
+    Deletion,
+    Document,
+    HeadraceError,
+    Item,
+    Notice,
+    Ref,
+    Unlisted,
+)
 from headrace.model.text import escape
 
 _PAGE_SECONDS = 0.05  # a slow listing must not keep its first documents waiting
@@ -55,6 +64,8 @@ def read_listing(agenda: Agenda, open_listing: Callable[[], Iterable[Item]]) -> 
             agenda.checkpoints.reach(item)
         elif isinstance(item, Unlisted):
             listing.unlisted.append(item)
+        elif isinstance(item, Notice):
+            agenda.coordinator.tally.notice(item)
         else:
             if item.parts:
                 listing.costly = True
@@ -76,11 +87,13 @@ def read_listing(agenda: Agenda, open_listing: Callable[[], Iterable[Item]]) -> 
 
 def _guarded(
     open_listing: Callable[[], Iterable[Item]], listing: Listing
-) -> Iterator[Ref | Unlisted | Request | bytes]:
+) -> Iterator[Ref | Unlisted | Notice | Request | bytes]:
     """Catches the source's errors, and only those. Checkpoints come out packed."""
     try:
         for item in open_listing():
-            if type(item) is Ref or isinstance(item, Ref | Unlisted):  # the quick test first
+            if type(item) is Ref or isinstance(
+                item, Ref | Unlisted | Notice
+            ):  # the quick test first
                 yield item
             else:
                 yield packed(item.value) if isinstance(item, Checkpoint) else _request(item)

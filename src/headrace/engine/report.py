@@ -8,6 +8,10 @@ from typing import Any
 
 from msgspec import Struct, to_builtins
 
+from headrace.model import Notice
+from headrace.model.errors import redact
+from headrace.model.text import storable
+
 _EXAMPLES = 5
 _REASONS = 100
 _PROGRESS_SECONDS = 0.1
@@ -38,11 +42,11 @@ class Group(Struct):
 def grouped(reasons_and_ids: Iterable[tuple[str, str]]) -> list[Group]:
     groups: dict[str, Group] = {}
     for reason, id in reasons_and_ids:
-        _join(groups, reason, id)
+        join_group(groups, reason, id)
     return _largest_first(groups)
 
 
-def _join(groups: dict[str, Group], reason: str, id: str) -> None:
+def join_group(groups: dict[str, Group], reason: str, id: str) -> None:
     if len(groups) >= _REASONS and reason not in groups:
         reason = "other reasons"
     group = groups.setdefault(reason, Group(reason))
@@ -123,15 +127,22 @@ class Tally:
             return
         self.marks[row] = outcome
         if reason and outcome not in self._earlier[row : row + 1]:
-            _join(self._groups[outcome], reason, id)
+            join_group(self._groups[outcome], reason, id)
 
     def omit(self, id: str, reason: str) -> None:
-        _join(self._omissions, reason, id)
+        join_group(self._omissions, reason, id)
 
     def problem(self, message: str) -> None:
         problems = self.report.problems
         if message not in problems and len(problems) < _REASONS:
             problems.append(message)
+
+    def notice(self, notice: Notice) -> None:
+        message = redact(storable(notice.message))
+        if notice.problem:
+            self.problem(message)
+        elif len(self.report.notes) < _REASONS:
+            self.report.notes.append(message)
 
     def count_steps(self, counts: dict[str, list[int]]) -> None:
         for name, (ran, cached) in counts.items():

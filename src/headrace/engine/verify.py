@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -13,9 +14,10 @@ from headrace.engine.deliver.sender import Sender
 from headrace.engine.retries import Retries
 from headrace.engine.route import Route
 from headrace.ledger import Book, Delivery, Entry, Sent
-from headrace.model import Record, Tokens
+from headrace.model import Context, Record, Source, Tokens
 from headrace.model.access import tokens
 from headrace.model.errors import describe
+from headrace.model.text import escape
 
 _PAGE = 500
 _EXAMPLES = 5
@@ -44,6 +46,24 @@ class Drift(Struct):
 
     def to_dict(self) -> dict[str, Any]:
         return dict(to_builtins(self), ok=self.ok)
+
+
+def source_drift(source: Source, context: Context) -> Drift:
+    """How a source's own copies differ from what it wrote. The counts are of documents."""
+    drift = Drift(context.job, "source")
+    try:
+        source.open(context)
+        with closing(source):
+            for id, flaw in source.verify():
+                drift.checked += 1
+                if flaw:
+                    drift.missing += flaw == "missing"
+                    drift.different += flaw != "missing"
+                    drift.examples = [*drift.examples, escape(id)][:_EXAMPLES]
+                    drift.problem = "restore their files from a backup"
+    except Exception as error:
+        drift.problem = describe(error)
+    return drift
 
 
 class Comparison:

@@ -13,7 +13,7 @@ from headrace.model.errors import (
     Unavailable,
 )
 from headrace.model.functions import step
-from headrace.model.listing import Checkpoint, Deletion, Item, Unlisted
+from headrace.model.listing import Checkpoint, Deletion, Item, Notice, Unlisted
 from headrace.model.plugins import Context, Output, Produced, Rejections, Source, Step
 from headrace.model.record import Record
 
@@ -31,6 +31,7 @@ __all__ = [
     "Gone",
     "HeadraceError",
     "Item",
+    "Notice",
     "Output",
     "Produced",
     "Record",

@@ -29,5 +29,13 @@ class Unlisted(Struct, frozen=True):
     """The source refused to show it, so the records under it are closed to everybody."""
 
 
-Item: TypeAlias = Ref | Document | list[Document] | Deletion | Checkpoint | Unlisted
+class Notice(Struct, frozen=True):
+    """A line for the sync's report, about something that is no document."""
+
+    message: str
+    problem: bool = False
+    """The job is not in step."""
+
+
+Item: TypeAlias = Ref | Document | list[Document] | Deletion | Checkpoint | Unlisted | Notice
 """A list holds the parts of one document."""

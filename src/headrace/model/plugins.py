@@ -111,6 +111,13 @@ class Source(Plugin):
         """Optional: asked before a document that a listing left out is deleted."""
         raise NotImplementedError
 
+    def verify(self) -> Iterable[tuple[str, str | None]]:
+        """Optional, for a source that keeps the only copies: check each, for `verify`.
+
+        Yield its id with None, `missing` or `different`.
+        """
+        raise NotImplementedError
+
     def settled(self, id: str, outcome: str) -> None:
         """Optional: hear what became of each document that needed work, once it is recorded."""
 

@@ -19,6 +19,7 @@ from headrace.model import (
     Document,
     Gone,
     Item,
+    Notice,
     Output,
     Record,
     Ref,
@@ -264,7 +265,7 @@ def _found(source: Source, items: Iterable[Item]) -> dict[str, _Listed]:
     found: dict[str, _Listed] = {}
     for item in items:
         assert not isinstance(item, Unlisted)
-        if not isinstance(item, Checkpoint | Deletion):
+        if not isinstance(item, Checkpoint | Deletion | Notice):
             listed = _listed(item)
             assert listed.id not in found, "it is listed twice"
             found[listed.id] = listed
@@ -283,7 +284,7 @@ def _told(source: Source, items: Iterable[Item]) -> dict[str, str | None]:
     for item in items:
         if isinstance(item, Deletion):
             told[item.id] = None
-        elif not isinstance(item, Checkpoint | Unlisted):
+        elif not isinstance(item, Checkpoint | Unlisted | Notice):
             listed = _listed(item)
             try:
                 told[listed.id] = _text(_parts(source, listed))
