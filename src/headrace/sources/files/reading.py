@@ -42,8 +42,7 @@ def read(root: str, id: str, listed: object) -> tuple[bytes | Stream, os.stat_re
         version: str | None = state
         if state != listed:
             _check_place(path, status)
-            if time.time_ns() - status.st_ctime_ns < _FINE_TICK:
-                _wait_out_tick(status)
+            wait_out_tick(status.st_ctime_ns)
             version = version_of(status)
         if status.st_size > _STREAMED_ABOVE:
             return FileStream(path, status.st_size, state), status, version
@@ -74,10 +73,11 @@ def _check_place(path: str, status: os.stat_result) -> None:
         raise Retry(_OVERLAP)
 
 
-def _wait_out_tick(status: os.stat_result) -> None:
+def wait_out_tick(changed_ns: int, *, patient: bool = False) -> None:
     """A few milliseconds now make the version sound, and spare the next sync a read."""
-    remaining = status.st_ctime_ns + _FINE_TICK - time.time_ns()
-    if 0 < remaining <= _FINE_TICK:  # not for a file dated in the future
+    tick = _COARSE_TICK if patient and not changed_ns % _SECOND else _FINE_TICK
+    remaining = changed_ns + tick - time.time_ns()
+    if 0 < remaining <= tick:  # not for a file dated in the future
         time.sleep(remaining / _SECOND)
 
 
