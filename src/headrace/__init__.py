@@ -23,11 +23,13 @@ _HOMES = {
     "engine.report": "Observer Report",
     "model": (
         "Checkpoint ConfigError Context CursorExpired Deletion Document Forbidden Gone "
-        "HeadraceError Output Record Ref Retry Skip Source Step Stream Unavailable Unlisted step"
+        "HeadraceError Notice Output Record Ref Retry Skip Source Step Stream Unavailable "
+        "Unlisted step"
     ),
     "outputs.index": "Hit Index",
     "outputs.sqlite": "SQLite",
     "sources.files": "Files",
+    "sources.staging": "Product Reject Rule Staging Wait",
     "steps.chunk": "Chunk",
     "steps.embed": "Embed",
     "steps.extract": "Extract",
@@ -35,6 +37,7 @@ _HOMES = {
     "steps.filter": "Filter",
     "steps.rows": "Rows",
     "steps.store": "Mode Store",
+    "store.archive": "Archive",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
 
@@ -57,6 +60,7 @@ if TYPE_CHECKING:
         Forbidden,
         Gone,
         HeadraceError,
+        Notice,
         Output,
         Record,
         Ref,
@@ -72,6 +76,7 @@ if TYPE_CHECKING:
     from headrace.outputs.index import Hit, Index
     from headrace.outputs.sqlite import SQLite
     from headrace.sources.files import Files
+    from headrace.sources.staging import Product, Reject, Rule, Staging, Wait
     from headrace.steps.chunk import Chunk
     from headrace.steps.embed import Embed
     from headrace.steps.extract import Extract
@@ -79,6 +84,7 @@ if TYPE_CHECKING:
     from headrace.steps.filter import Filter
     from headrace.steps.rows import Rows
     from headrace.steps.store import Mode, Store
+    from headrace.store.archive import Archive
 else:
 
     def __getattr__(name: str) -> Any:
@@ -92,6 +98,7 @@ else:
 
 
 __all__ = [
+    "Archive",
     "Branch",
     "Checkpoint",
     "Chunk",
@@ -115,23 +122,29 @@ __all__ = [
     "Ledger",
     "Limits",
     "Mode",
+    "Notice",
     "Observer",
     "Output",
+    "Product",
     "Project",
     "Record",
     "Ref",
+    "Reject",
     "Report",
     "Retries",
     "Retry",
     "Rows",
+    "Rule",
     "SQLite",
     "Skip",
     "Source",
+    "Staging",
     "Step",
     "Store",
     "Stream",
     "Unavailable",
     "Unlisted",
+    "Wait",
     "search",
     "step",
 ]

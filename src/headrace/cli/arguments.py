@@ -1,7 +1,7 @@
 """The commands and their options. Each names the function that carries it out."""
 
 import re
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import REMAINDER, SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -44,7 +44,7 @@ def parser() -> ArgumentParser:
         allow_abbrev=False,
     )
     root.add_argument("--version", action="version", version=f"headrace {__version__}")
-    _common(root)
+    common_options(root)
     root.set_defaults(config=None, state=None, json=False)
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
@@ -101,6 +101,11 @@ def parser() -> ArgumentParser:
     add("--purge", action="store_true", help="also delete its records from the outputs")
 
     _collection_commands(commands)
+    _archive_commands(commands)
+
+    add = _command(commands, "oodt", "oodt:oodt", "stand in for Apache OODT's programs")
+    add("tool", choices=["crawl", "ctl", "filemgr"], help="each has its own --help")
+    add("options", nargs=REMAINDER, metavar="...", help="its options").required = False
 
     add = _command(
         commands, "replay", "sync:replay", "feed a collection through the rest of its job"
@@ -120,10 +125,7 @@ def parser() -> ArgumentParser:
 
 
 def _collection_commands(commands: Any) -> None:
-    summary = "list, show, export and delete stored documents"
-    group = commands.add_parser("collection", help=summary, description=summary)
-    _common(group)
-    actions = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    actions = _group(commands, "collection", "list, show, export and delete stored documents")
 
     add = _command(actions, "list", "collection:list_", "list the collections, or the ids in one")
     add("name", nargs="?", metavar="COLLECTION")
@@ -145,14 +147,29 @@ def _collection_commands(commands: Any) -> None:
     add("--all", action="store_true", help="delete the whole collection")
 
 
+def _archive_commands(commands: Any) -> None:
+    actions = _group(commands, "archive", "list and delete archived products")
+    listing = _command(actions, "list", "archive:list_", "list every version of every product")
+    deleting = _command(actions, "delete", "archive:delete", "delete products for good")
+    deleting("products", nargs="+", metavar="PRODUCT", help="NAME, NAME@VERSION or a product id")
+    for add in (listing, deleting):
+        add("--archive", metavar="DIR", help="by default, the one in the state folder")
+
+
+def _group(commands: Any, name: str, summary: str) -> Any:
+    group = commands.add_parser(name, help=summary, description=summary)
+    common_options(group)
+    return group.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+
 def _command(commands: Any, name: str, run: str, summary: str) -> Any:
     command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
     command.set_defaults(run=run, parser=command)
-    _common(command)
+    common_options(command)
     return command.add_argument
 
 
-def _common(command: ArgumentParser) -> None:
+def common_options(command: ArgumentParser) -> None:
     """Allowed before or after the command's name."""
     add = command.add_argument_group("common options", argument_default=SUPPRESS).add_argument
     add("--config", metavar="FILE", help="by default, headrace.toml in this folder or above")

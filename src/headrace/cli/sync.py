@@ -34,7 +34,7 @@ def sync(args: Namespace, terminal: Terminal) -> bool:
             full=args.full,
             confirm_deletes=args.confirm_deletes,
         )
-        in_step &= _watch(job.name, run, terminal)
+        in_step &= watch(job.name, run, terminal)
         if job.folder and (advice := _folder_advice(job.name, job.folder, args.targets)):
             terminal.note(f"  {advice}")
     if project.file and not args.targets:  # a renamed job leaves its old records searchable
@@ -54,7 +54,7 @@ def replay(args: Namespace, terminal: Terminal) -> bool:
             where=conditions(args.where),
             from_step=args.from_step,
         )
-        in_step &= _watch(job.name, run, terminal)
+        in_step &= watch(job.name, run, terminal)
     return in_step
 
 
@@ -72,7 +72,7 @@ def _folder_advice(job: str, folder: Path, targets: list[str]) -> str | None:
     return None
 
 
-def _watch(job: str, run: Callable[..., Report], terminal: Terminal) -> bool:
+def watch(job: str, run: Callable[..., Report], terminal: Terminal) -> bool:
     try:
         with closing(Watcher(job, terminal)) as watcher:
             report = run(observer=watcher)

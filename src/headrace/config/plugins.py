@@ -11,7 +11,7 @@ from headrace.model.errors import describe
 from headrace.model.fingerprint import public
 from headrace.model.functions import FunctionStep
 
-P = TypeVar("P", Source, Step, Output)
+P = TypeVar("P")
 Spec = str | Mapping[str, Any]
 """A type, or a table of a type and its settings."""
 
@@ -20,9 +20,9 @@ _PACE = {"concurrency": int, "rate": float, "host_rate": float}
 
 def make_source(spec: Spec, folder: Path | None = None) -> Source:
     """Any source takes the settings that pace it."""
-    found, settings = _split("source", spec, folder)
+    found, settings = split("source", spec, folder)
     pace = {name: settings.pop(name) for name in _PACE if name in settings}
-    source = _construct(Source, found, settings, folder, also=_PACE)
+    source = construct(Source, found, settings, folder, also=_PACE)
     for name, value in pace.items():
         with at(name):
             setattr(source, name, number := typed(value, _PACE[name]))
@@ -32,24 +32,24 @@ def make_source(spec: Spec, folder: Path | None = None) -> Source:
 
 
 def make_output(spec: Spec, folder: Path | None = None) -> Output:
-    return _construct(Output, *_split("output", spec, folder), folder, also=["key"])
+    return construct(Output, *split("output", spec, folder), folder, also=["key"])
 
 
 def make_step(spec: Spec, folder: Path | None = None) -> Step:
     """A step that has a name can be imported by a worker, so it is isolated unless it says no."""
-    found, settings = _split("step", spec, folder)
+    found, settings = split("step", spec, folder)
     if callable(found) and not isinstance(found, type | Step):
         found = FunctionStep(found)
     if isinstance(found, FunctionStep):
         step: Step = found.configured(**arguments(found.function, settings, folder, skip=1))
     else:
-        step = _construct(Step, found, settings, folder)
+        step = construct(Step, found, settings, folder)
     if step.isolated is None and not step.portable:
         step.isolated = True
     return step
 
 
-def _split(kind: Kind, spec: Spec, folder: Path | None) -> tuple[Any, dict[str, Any]]:
+def split(kind: Kind, spec: Spec, folder: Path | None) -> tuple[Any, dict[str, Any]]:
     settings = {"type": spec} if isinstance(spec, str) else spec
     if not isinstance(settings, Mapping) or not isinstance(settings.get("type"), str):
         raise ConfigError(f"the {kind} needs a type, as in {EXAMPLES[kind]}")
@@ -57,7 +57,7 @@ def _split(kind: Kind, spec: Spec, folder: Path | None) -> tuple[Any, dict[str, 
     return find(kind, rest.pop("type"), folder), rest
 
 
-def _construct(
+def construct(
     base: type[P],
     found: Callable[..., Any],
     settings: dict[str, Any],
@@ -72,6 +72,10 @@ def _construct(
         return found
     if not callable(found) or (isinstance(found, type) and not issubclass(found, base)):
         raise ConfigError(f"its type must be a subclass of headrace.{base.__name__}")
+    if getattr(found, "nested_rules", None):
+        from headrace.config.rules import with_rules
+
+        settings = with_rules(found, settings, folder)
     if isinstance(found, type):
         receiver = found.__init__ if found.__init__ is not object.__init__ else lambda self: None  # type: ignore[misc]
         given = arguments(receiver, settings, folder, skip=1, also=also)
@@ -85,6 +89,6 @@ def _construct(
         raise ConfigError(describe(error)) from error
     if not isinstance(plugin, base):
         raise ConfigError(f"its type must give a headrace.{base.__name__}")
-    if isinstance(found, type):
+    if isinstance(found, type) and hasattr(plugin, "note_settings"):  # a rule has no fingerprint
         plugin.note_settings(public(given))
     return plugin

@@ -8,9 +8,9 @@ from pathlib import Path
 from headrace.config.file import ConfigFile
 from headrace.config.job import Job
 from headrace.config.ledger import Ledger
-from headrace.config.plugins import make_output
+from headrace.config.plugins import make_output, make_source
 from headrace.config.state import Place, absolute, find_config, state_folder
-from headrace.model import ConfigError, Output
+from headrace.model import ConfigError, Output, Source
 from headrace.model.errors import suggest
 from headrace.sources.files import Files
 
@@ -51,6 +51,16 @@ class Project:
     def folders(self) -> dict[str, Path]:
         """By job, the folder that it reads."""
         return self._configured_folders() | self._remembered()
+
+    def archive_path(self, given: Place = None) -> Path:
+        return _real(os.fspath(given or self.state / "archive"))
+
+    def archive_job(self, source: Source, archive: Path) -> Job:
+        """A job that fills an archive. It is remembered as the job of the archive's folder."""
+        remembered = self._remembered()
+        names = (name for name, folder in remembered.items() if folder == archive)
+        name = next(names, None) or self._free_name(archive, remembered)
+        return self._folder_job(name, archive, source)
 
     def storers(self, collection: str) -> list[Job]:
         """The jobs that store a collection."""
@@ -156,9 +166,11 @@ class Project:
         base = "".join(filter(str.isprintable, folder.name)) or "folder"
         return next(n for n in chain([base], (f"{base}-{n}" for n in count(2))) if n not in taken)
 
-    def _folder_job(self, name: str, folder: Path) -> Job:
+    def _folder_job(self, name: str, folder: Path, source: Source | None = None) -> Job:
+        if not source and os.path.isfile(folder / ".catalogue" / "catalogue.db"):
+            source = make_source({"type": "archive", "path": folder})
         output = self.file.output(self.file.default_output) if self.file else "index"
-        job = Job(name, Files(folder), outputs=[output])
+        job = Job(name, source or Files(folder), outputs=[output])
         job.folder = folder
         return job
 

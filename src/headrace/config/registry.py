@@ -10,13 +10,15 @@ from typing import Any, Literal, TypeAlias
 from headrace.model import ConfigError
 from headrace.model.errors import describe, suggest
 
-Kind: TypeAlias = Literal["source", "step", "output"]
+Kind: TypeAlias = Literal["source", "step", "output", "rule"]
 
 # The same as this package's entry points, which would take 25 ms to read at every start.
 BUILT_IN: dict[Kind, dict[str, str]] = {
     "source": {
+        "archive": "headrace.sources.archive:ArchiveSource",
         "collection": "headrace.sources.collection:CollectionSource",
         "files": "headrace.sources.files:Files",
+        "staging": "headrace.sources.staging:Staging",
     },
     "step": {
         "chunk": "headrace.steps.chunk:Chunk",
@@ -33,11 +35,33 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
         "index": "headrace.outputs.index:Index",
         "sqlite": "headrace.outputs.sqlite:SQLite",
     },
+    "rule": {
+        "checksum": "headrace.sources.staging:Checksum",
+        "command": "headrace.sources.staging:Command",
+        "delete": "headrace.sources.staging:Delete",
+        "file_facts": "headrace.sources.staging:FileFacts",
+        "has_sidecar": "headrace.sources.staging:HasSidecar",
+        "mail": "headrace.sources.staging:Mail",
+        "move": "headrace.sources.staging:Move",
+        "pattern": "headrace.sources.staging:Pattern",
+        "quiet": "headrace.sources.staging:Quiet",
+        "rename": "headrace.sources.staging:Rename",
+        "set": "headrace.sources.staging:Set",
+        "sidecar": "headrace.sources.staging:Sidecar",
+        "size": "headrace.sources.staging:Size",
+        "unique": "headrace.sources.staging:Unique",
+        "unzip": "headrace.sources.staging:Unzip",
+        "webhook": "headrace.sources.staging:Webhook",
+        "when": "headrace.sources.staging:When",
+        "workflow_event": "headrace.oodt.workflow:WorkflowEvent",
+        "write_metadata": "headrace.sources.staging:WriteMetadata",
+    },
 }
 EXAMPLES: dict[Kind, str] = {
     "source": '{ type = "files", path = "docs" }',
     "step": '"extract", or "my_steps:redact" for a function in my_steps.py',
     "output": 'type = "index"',
+    "rule": '"delete", or "my_rules:check" for a function in my_rules.py',
 }
 _CHECKED_BY_HASH = b"\3"  # the flags of such a bytecode file, after its four magic bytes
 
