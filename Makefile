@@ -27,7 +27,7 @@ format: $(VENV)/.dev
 	$(BIN)/ruff format
 
 bench: $(VENV)/.test
-	status=0; for name in folder upkeep latency embedding; do \
+	status=0; for name in folder upkeep latency embedding staging; do \
 		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 $(BIN)/python:
