@@ -4,12 +4,14 @@ import ctypes
 import errno
 import fcntl
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
+from xxhash import xxh3_128
 
 from headrace.model import Unavailable
 
@@ -36,6 +38,8 @@ class File(Struct, frozen=True, array_like=True, gc=False):
     name: str
     size: int = 0
     sha256: str | None = None
+    xxh3: str | None = None
+    """For reading a new copy back, which it does several times as fast."""
 
 
 def stays_inside(name: str) -> bool:
@@ -52,11 +56,11 @@ def pieces_of(path: str) -> Iterator[bytes]:
         os.close(descriptor)
 
 
-def checksum(pieces: Iterable[bytes]) -> str:
-    digest = sha256()
+def checksum(pieces: Iterable[bytes], algorithm: Callable[[], Any] = sha256) -> str:
+    digest = algorithm()
     for piece in pieces:
         digest.update(piece)
-    return digest.hexdigest()
+    return str(digest.hexdigest())
 
 
 def write_tree(folder: str, members: Iterable[Member]) -> list[File]:
@@ -78,11 +82,12 @@ def write_tree(folder: str, members: Iterable[Member]) -> list[File]:
 
 
 def _write(path: str, member: Member, pieces: Iterable[bytes]) -> File:
-    digest, size = sha256(), 0
+    digest, quick, size = sha256(), xxh3_128(), 0
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, member.mode & 0o777 | 0o400)
     try:
         for count, piece in enumerate(pieces, 1):
             digest.update(piece)
+            quick.update(piece)
             size += len(piece)
             while piece:
                 piece = piece[os.write(descriptor, piece) :]
@@ -93,7 +98,7 @@ def _write(path: str, member: Member, pieces: Iterable[bytes]) -> File:
             os.utime(descriptor, ns=(member.modified_ns, member.modified_ns))
     finally:
         os.close(descriptor)
-    return File(member.name, size, digest.hexdigest())
+    return File(member.name, size, digest.hexdigest(), quick.hexdigest())
 
 
 def tree_paths(folder: str, files: Iterable[File]) -> set[str]:
@@ -144,7 +149,7 @@ def flaw(folder: str, file: File) -> str | None:
 
 def check_copy(folder: str, files: Iterable[File]) -> None:
     for file in files:
-        if flaw(folder, file):
+        if file.xxh3 and checksum(pieces_of(f"{folder}/{file.name}"), xxh3_128) != file.xxh3:
             raise Unavailable(f"the copy of {file.name} reads back wrong; check the disk")
 
 

@@ -150,7 +150,7 @@ class Archive:
                 continue
             try:
                 disk.check_copy(f"{self._incoming}/{id}", files)
-            except Unavailable as error:
+            except (Unavailable, OSError) as error:
                 results[n] = error
                 continue
             folder = folder_name(name, version := last.version + 1 if last else 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from headrace.database import Database, listed
 from headrace.model import Unavailable
@@ -137,7 +137,7 @@ class Catalogue:
 
 
 def _row(product: Archived) -> tuple[object, ...]:
-    files = [(file.name, file.size, file.sha256) for file in product.files]
+    files = list(map(structs.astuple, product.files))
     return (
         None, escape(product.label), product.id, escape(product.name), product.version,
         product.folder, product.received, _encode(product.metadata), _encode(files),
