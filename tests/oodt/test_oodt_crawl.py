@@ -181,7 +181,8 @@ def test_wrong_options(desk, yard, words, message):
     assert message in desk.run(*words.split(), status=2).err
 
 
-def test_listing_the_ids(desk):
+def test_help_and_listing_the_ids(desk):
+    assert "--productPath" in desk.run("oodt", "crawl", "--help").out
     assert "DeleteDataFile: DeleteFile postIngestSuccess" in desk.run("oodt", "crawl", "-psca").out
     assert "CheckThatDataFileIsComplete" in desk.run("oodt", "crawl", "-psp").out
 

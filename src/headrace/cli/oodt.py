@@ -1,6 +1,7 @@
 """`oodt crawl`, `oodt ctl` and `oodt filemgr`."""
 
 from argparse import Namespace
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +23,8 @@ def oodt(args: Namespace, terminal: Terminal) -> bool:
     parser = type(args.parser)(f"headrace oodt {args.tool}", allow_abbrev=False)
     add_options(parser)
     common_options(parser)
-    parser.parse_args(args.options, args)
+    with redirect_stdout(terminal.out):  # for --help
+        parser.parse_args(args.options, args)
     terminal.json = args.json
     return command(args, terminal)
 
