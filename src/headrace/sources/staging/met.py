@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote_plus
+from xml.etree.ElementTree import Element
 
 from headrace.sources.staging.xml import Malformed, parse
 from headrace.store.archive import Metadata
@@ -24,15 +26,31 @@ def read_metadata(data: bytes, where: object) -> Mapping[str, Any]:
 
 def read_met(data: bytes, where: object) -> Metadata:
     metadata: Metadata = {}
-    for number, keyval in enumerate(parse(data, where, "metadata").iter("keyval"), 1):
+    root = parse(data, where, "metadata")
+    _check_holds_only(root, ("keyval",), where)
+    for number, keyval in enumerate(root, 1):
+        _check_holds_only(keyval, ("key", "val"), where)
         if not (key := keyval.findtext("key")):
             raise Malformed(f"{where}: <keyval> number {number} has no <key>")
+        if len(keys := keyval.findall("key")) > 1 or len(keys[0]):
+            raise Malformed(f"{where}: <keyval> number {number} needs one <key>, of text alone")
         values = metadata.setdefault(_decoded(key), [])
         for val in keyval.findall("val"):
             if len(val):
                 raise Malformed(f"{where}: a <val> of {key} holds an element; write < as &lt;")
             values.append(_decoded(val.text or ""))
     return metadata
+
+
+def _check_holds_only(parent: Element, tags: tuple[str, ...], where: object) -> None:
+    """Anything else would not be archived, and would be lost with the sidecar."""
+    stray = parent.text or ""
+    for child in parent:
+        if child.tag not in tags:
+            raise Malformed(f"{where}: <{parent.tag}> cannot hold <{child.tag}>")
+        stray += child.tail or ""
+    if stray.strip():
+        raise Malformed(f"{where}: <{parent.tag}> holds text outside any <val>")
 
 
 def write_met(metadata: Mapping[str, Sequence[str]]) -> bytes:
@@ -58,9 +76,21 @@ def _decoded(text: str) -> str:
 
 def _read_json(data: bytes, where: object) -> Mapping[str, Any]:
     too_deep = Malformed(f"{where}: it nests deeper than {DEEPEST} levels")
+
+    def check_distinct(keys: list[str]) -> None:
+        if len(set(keys)) < len(keys):
+            [(key, _)] = Counter(keys).most_common(1)
+            raise Malformed(f"{where}: the key {key!r} comes twice; give its values as a list")
+
+    def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        check_distinct([key for key, _ in pairs])
+        return dict(pairs)
+
     try:
         # Numbers stay text: 1.10 must not become 1.1.
-        document = json.loads(data, parse_float=str, parse_int=str, parse_constant=str)
+        document = json.loads(
+            data, object_pairs_hook=table, parse_float=str, parse_int=str, parse_constant=str
+        )
     except json.JSONDecodeError as error:
         raise Malformed(f"{where}, line {error.lineno}: {error.msg}") from None
     except UnicodeDecodeError:
@@ -75,4 +105,13 @@ def _read_json(data: bytes, where: object) -> Mapping[str, Any]:
         level = [item for items in inside for item in items if isinstance(item, dict | list)]
     if level:
         raise too_deep
+    check_distinct(list(_joined_keys(document)))
     return document
+
+
+def _joined_keys(table: dict[str, Any]) -> Iterator[str]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from (f"{key}/{inner}" for inner in _joined_keys(value))
+        else:
+            yield key

@@ -1,6 +1,7 @@
 """Archiving what a zip holds in place of the zip. Nothing is unpacked in staging."""
 
 import lzma
+import os
 import stat
 import zlib
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from headrace.store.disk import PIECE, Member, stays_inside
 
 _ENCRYPTED = 1
 _DEEPEST = 64
+_END_MARK, _END_SIZE = b"PK\5\6", 22
 
 
 class Unzip(Rule):
@@ -27,6 +29,7 @@ class Unzip(Rule):
         if product.is_folder or not product.filename.lower().endswith(".zip"):
             return
         with _faults(), ZipFile(product.location) as archive:
+            _check_whole(archive, product.location)
             entries = _entries(archive)
         if len(entries) > self._max_files:
             raise Reject(f"the zip holds more than {self._max_files} files (max_files)")
@@ -41,6 +44,17 @@ def unpacked(product: Product) -> Iterator[Member]:
             yield Member(name, entry.file_size, None if entry.is_dir() else _pieces(archive, entry))
     if not product.still_there():
         raise Changed
+
+
+def _check_whole(archive: ZipFile, path: str) -> None:
+    """`zipfile` skips what surrounds a zip, so it reads a truncated one as a zip stored inside."""
+    with open(path, "rb") as file:
+        file.seek(-_END_SIZE - len(archive.comment), os.SEEK_END)
+        end = file.read(_END_SIZE)
+    ends = end.startswith(_END_MARK) and int.from_bytes(end[-2:], "little") == len(archive.comment)
+    start = min((entry.header_offset for entry in archive.infolist()), default=archive.start_dir)
+    if start or not ends:
+        raise Reject("the zip is cut short, or has other data before or after it")
 
 
 def _pieces(archive: ZipFile, entry: ZipInfo) -> Iterator[bytes]:
