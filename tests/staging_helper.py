@@ -1,6 +1,7 @@
 """A staging folder with its archive, and small servers to stand in for other systems."""
 
 import os
+import re
 import subprocess
 import threading
 from contextlib import closing, contextmanager
@@ -67,10 +68,11 @@ def yard(tmp_path):
 
 
 def tree(folder):
-    """Every file's content by its path, without an archive's catalogue."""
+    """Every file's content by its path, without a catalogue or a job's note of its archive."""
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     found = {str(path.relative_to(folder)): path for path in files}
-    return {name: path.read_bytes() for name, path in found.items() if ".catalogue" not in name}
+    own = re.compile(r"\.catalogue|known-archives").search
+    return {name: path.read_bytes() for name, path in found.items() if not own(name)}
 
 
 def on_own_disk(folder, size):

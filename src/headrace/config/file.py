@@ -91,7 +91,9 @@ class ConfigFile:
                 options = self._options(table)
             branches = [Branch(self._output(to), own, self._key(to)) for to, own in wanted]
             with at(f"jobs.{name}"):
-                return Job(name, source, steps, branches, **options)
+                job = Job(name, source, steps, branches, **options)
+        job.config = self.path
+        return job
 
     def _output(self, name: str) -> Output:
         settings = {key: value for key, value in self._outputs[name].items() if key != "key"}

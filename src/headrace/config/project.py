@@ -13,6 +13,7 @@ from headrace.config.state import Place, absolute, find_config, state_folder
 from headrace.model import ConfigError, Output, Source
 from headrace.model.errors import suggest
 from headrace.sources.files import Files
+from headrace.store.known_archive import KnownArchive
 
 _COLLECTION = "collection:"
 
@@ -106,7 +107,10 @@ class Project:
         ):
             name = jobs[0]
         if name in known and job is None:
-            return self.ledger.forget(job=name, purge=self._outputs(known[name]) if purge else None)
+            purged = self._outputs(known[name]) if purge else None
+            records = self.ledger.forget(job=name, purge=purged)
+            KnownArchive(self.state, name).forget()
+            return records
         if name not in outputs:
             hint = suggest(name, [*known, *outputs])
             raise ConfigError(f"the ledger has no job or output '{name}'; {hint}")
@@ -167,11 +171,12 @@ class Project:
         return next(n for n in chain([base], (f"{base}-{n}" for n in count(2))) if n not in taken)
 
     def _folder_job(self, name: str, folder: Path, source: Source | None = None) -> Job:
-        if not source and os.path.isfile(folder / ".catalogue" / "catalogue.db"):
+        was_archive = KnownArchive(self.state, name).identity()  # its disk may be away
+        if not source and (was_archive or os.path.isfile(folder / ".catalogue" / "catalogue.db")):
             source = make_source({"type": "archive", "path": folder})
         output = self.file.output(self.file.default_output) if self.file else "index"
         job = Job(name, source or Files(folder), outputs=[output])
-        job.folder = folder
+        job.folder, job.config = folder, self.file.path if self.file else None
         return job
 
 

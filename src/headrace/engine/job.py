@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -38,6 +39,9 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Definition:
     """All that the engine needs to know of a job."""
+
+    config: Path | None = None
+    """The file that it was configured in."""
 
     replays = False
     """The source is a collection that stands in for the job's own."""

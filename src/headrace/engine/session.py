@@ -34,7 +34,7 @@ class Session:
         self.job, self.book = job, file.book(job.name)
         self._state, self._write = state, write
         targets = tuple(filter(None, (branch.output.target() for branch in job.branches)))
-        self._context = Context(job.name, state, targets, dry_run=not write)
+        self._context = Context(job.name, state, targets, dry_run=not write, config=job.config)
         self.routes = [Route(job, branch, self.book, file.id) for branch in job.branches]
         for step in job.steps:
             step.open(self._context)

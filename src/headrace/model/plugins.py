@@ -32,6 +32,8 @@ class Context(Struct, frozen=True):
     """The places that the job writes to, which its source should not read."""
     dry_run: bool = False
     """Nothing is to be written, and a sync of the same job may be running."""
+    config: Path | None = None
+    """The configuration file, if there is one."""
 
 
 class Plugin:

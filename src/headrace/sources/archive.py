@@ -21,6 +21,7 @@ from headrace.model import (
 from headrace.sources.files.selection import media_type
 from headrace.store.archive import Archive, Archived
 from headrace.store.disk import pieces_of
+from headrace.store.known_archive import KnownArchive
 
 MOST_PARTS = 10_000
 _IN_MEMORY = 8 << 20
@@ -43,9 +44,24 @@ class ArchiveSource(Source):
         return "archive", self.archive_path.resolve(), self._max_size
 
     def open(self, context: Context) -> None:
+        self._connect(context, create=False)
         if not self.archive.exists:
             self.close()
             raise Unavailable(f"there is no archive in {self.archive_path}")
+
+    def _connect(self, context: Context, *, create: bool) -> None:
+        """An archive is made only for a job that has never had one."""
+        known = KnownArchive(context.state, context.job)
+        self.close()
+        self._connection = Archive(self.archive_path, create=create and not known.identity())
+        try:
+            identity = self.archive.catalogue.identity() if self.archive.exists else None
+            known.check(self.archive_path, identity)
+            if identity and not context.dry_run:
+                known.remember(identity)
+        except Exception:
+            self.close()
+            raise
 
     def close(self) -> None:
         if self._connection:

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 from headrace.model import ConfigError, Unavailable
 from headrace.sources.files.selection import Selection
+from headrace.sources.staging.own import CONFIGURATION, is_own
 
 Kinds: TypeAlias = Literal["files", "folders", "both"]
 _SQLITE_COMPANIONS = ("", "-wal", "-shm", "-journal")
@@ -37,6 +38,11 @@ class Area:
         places = [Path(place).resolve() for place in own]
         if real in places:
             raise ConfigError(f"Headrace would write into {real} itself; choose another folder")
+        for folder in (real, *real.parents):
+            if is_own(str(folder)):
+                raise ConfigError(
+                    f"{folder} is an archive or a state folder; keep the staging folder outside it"
+                )
         inside = [str(p.relative_to(self.root)) for p in places if p.is_relative_to(self.root)]
         self._own = {place + ending for place in inside for ending in _SQLITE_COMPANIONS}
 
@@ -62,6 +68,8 @@ class Area:
             for name, is_folder in found:
                 path = prefix + name
                 if name.endswith(suffixes) or path in self._own or self._only not in (None, name):
+                    continue
+                if is_own(f"{self.root}/{path}") if is_folder else name == CONFIGURATION:
                     continue
                 if self._takes(name, path, is_folder):
                     yield path

@@ -15,7 +15,7 @@ from headrace.sources.staging.extractors import Sidecar
 from headrace.sources.staging.policy import Policy
 from headrace.sources.staging.rule import Rules
 from headrace.store import disk
-from headrace.store.archive import Archive, Repository
+from headrace.store.archive import Repository
 
 _MET_FILE = Sidecar()
 _WORDING = {"passed": "passed, not ingested", "found": "would be examined"}
@@ -63,8 +63,9 @@ class Staging(ArchiveSource):
 
     def open(self, context: Context) -> None:
         self._dry_run = context.dry_run
-        self._area.open([self.archive_path, context.state, *context.targets, *self._policy.folders])
-        self._connection = Archive(self.archive_path, create=not context.dry_run)
+        own = [self.archive_path, context.state, *self._policy.folders]
+        self._area.open([*own, *context.targets, *filter(None, [context.config])])
+        self._connect(context, create=not context.dry_run)
 
     def scan(self, checkpoint: None) -> Iterator[Item]:
         yield from self.crawl()
@@ -91,15 +92,18 @@ class Staging(ArchiveSource):
         area, archive = self._area, self.archive
 
         def crawl() -> Crawl:
-            area.check()
             keeper = self.repository or archive
             return Crawl(area, self._policy, archive.catalogue, keeper, tell, ingest=self._ingest)
 
+        if not self._dry_run:
+            archive.recover()
+        area.check()
         if self._dry_run:
             return crawl().preview()
-        archive.recover()
         (lock := archive.private / "locks" / fingerprint(area.root)).mkdir(0o777, True, True)
-        with disk.exclusive(str(lock), f"another run is crawling {self.path}; wait for it to end"):
+        busy = f"another run is crawling {self.path}; wait for it to end"
+        # One guards the journal, even if the folder is made anew; the other bars other archives.
+        with disk.exclusive(str(lock), busy), disk.exclusive(area.root, busy):
             return crawl().run()
 
 

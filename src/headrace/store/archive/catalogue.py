@@ -22,6 +22,8 @@ CREATE TABLE products (
     received REAL NOT NULL, metadata TEXT NOT NULL, files TEXT NOT NULL
 );
 CREATE INDEX products_by_name ON products (name);
+CREATE TABLE identity (token TEXT NOT NULL);
+INSERT INTO identity VALUES (lower(hex(randomblob(16))));
 CREATE TABLE deleted (label TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE journal (area TEXT NOT NULL, path TEXT NOT NULL, entry TEXT NOT NULL,
     UNIQUE (area, path))
@@ -68,6 +70,10 @@ class Catalogue:
 
     def close(self) -> None:
         self._db.close()
+
+    def identity(self) -> str:
+        """A random token that tells it from any other catalogue."""
+        return str(self._db.value("SELECT token FROM identity"))
 
     def products(self) -> Iterator[Archived]:
         return map(_archived, self._pages("*"))
