@@ -163,3 +163,11 @@ class TestConformance(SourceSuite):
                 archive.delete(id)
 
         return delete
+
+
+def test_a_configuration_is_no_product(desk, yard):
+    desk.write(
+        "own.toml", CONFIGURATION.replace('path = "staging"', 'path = "."') + "metadata = []"
+    )
+    desk.run("sync", "--config", "own.toml")
+    assert {"own.toml", "headrace.toml"} <= set(os.listdir(desk.path))

@@ -210,7 +210,7 @@ def test_a_webhook_that_is_down_holds_back_later_actions_only(yard):
         fate = yard.crawl(**rules)["a.txt"]
         assert "Webhook is outstanding" in fate and "503" in fate and "hidden" not in fate
         assert (yard.staging / "a.txt").exists()
-        assert yard.crawl(**rules) == {"a.txt": "ingested"}
+        assert yard.crawl(**rules) == {}
     assert posts == [("Bearer hidden-token", yard.products()["a.txt"].id)] * 2
     assert (len(earlier), os.listdir(yard.staging)) == (1, ["a.txt.met"])
 

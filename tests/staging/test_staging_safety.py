@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from staging_helper import on_own_disk, tree
+from staging_helper import Yard, on_own_disk, tree
 
 import headrace as hr
 from headrace.sources.staging import Delete, Move, Unique, Unzip, When
@@ -278,3 +278,62 @@ def test_a_newer_catalogue_is_refused(yard):
         database.execute("PRAGMA user_version = 99")
     with pytest.raises(hr.Unavailable, match="upgrade Headrace"):
         yard.crawl()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [(b"outer", b""), (b"", b"more"), (b"outer", b"more")]
+)
+def test_a_zip_with_other_data_around_it_is_rejected(yard, before, after):
+    path = zipped(yard, "inner.txt")
+    path.write_bytes(before + path.read_bytes() + after)
+    assert "cut short" in yard.crawl(before=Unzip())["a.zip"]
+
+
+def test_a_zip_may_have_a_comment(yard):
+    with zipfile.ZipFile(zipped(yard, "a"), "a") as archive:
+        archive.comment = b"remark"
+    assert yard.crawl(before=Unzip()) == {"a.zip": "ingested"}
+
+
+@pytest.mark.parametrize("products", ["files", "folders", "both"])
+@pytest.mark.parametrize("marks", [[".catalogue/catalogue.db"], ["ledger.db", "locks/job"]])
+def test_other_archives_and_state_folders_are_left_alone(yard, products, marks):
+    for name in [*marks, "a/a"]:
+        yard.put(f"deep/other/{name}", "kept")
+    before = sorted(yard.staging.rglob("*"))
+    yard.crawl(metadata=[], products=products)
+    assert (sorted(yard.staging.rglob("*")), yard.products()) == (before, {})
+    yard.staging /= "deep/other/a"
+    with pytest.raises(hr.ConfigError, match="keep the staging folder outside"):
+        yard.crawl()
+
+
+def test_a_rejected_sidecar_cannot_be_deleted(yard):
+    with pytest.raises(hr.ConfigError, match="would lose it"):
+        yard.source(failure=Delete(data=False, sidecars=".met"))
+
+
+@pytest.mark.parametrize(
+    "sidecar",
+    [
+        "<metadata><note>x</note></metadata>",
+        "<metadata>x</metadata>",
+        "<metadata><keyval><key>K</key><value>x</value></keyval></metadata>",
+        "<metadata><keyval><key>K</key><key>L</key></keyval></metadata>",
+        '{"a": 1, "a": 2}',
+        '{"a/b": 1, "a": {"b": 2}}',
+    ],
+)
+def test_a_sidecar_that_cannot_be_kept_whole_is_rejected(yard, sidecar):
+    yard.put("a.txt", "content")
+    yard.put("a.txt.met", sidecar)
+    yard.crawl()
+    assert tree(yard.root).keys() == {"failed/a.txt", "failed/a.txt.met"}
+
+
+def test_crawls_into_different_archives_do_not_overlap(yard):
+    other, inner = Yard(yard.root / "other"), []
+    other.staging = yard.staging
+    yard.drop("a.txt")
+    yard.crawl(before=lambda product: inner.append(other.crawl()))
+    assert "another run is crawling" in inner[0][""]

@@ -1,11 +1,11 @@
 """A File Manager as the keeper of a staging area's products."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from msgspec import to_builtins
@@ -19,6 +19,8 @@ from headrace.store import disk
 from headrace.store.archive import Submission
 from headrace.store.archive.layout import folder_name
 from headrace.store.disk import PIECE, Member
+
+T = TypeVar("T")
 
 _LARGEST_OFFSET = (1 << 31) - 1  # XML-RPC's integers have 32 bits
 
@@ -35,14 +37,22 @@ class RemoteFileManager:
         return bool(self._client("hasProduct", name))
 
     def store(self, submissions: Sequence[Submission]) -> list[str | Exception]:
+        return self._each(submissions, lambda each: self._earlier(each) or self._ingest(each))
+
+    def holding(self, submissions: Sequence[Submission]) -> Sequence[str | Exception | None]:
+        return self._each(submissions, self._earlier)
+
+    def _each(
+        self, submissions: Sequence[Submission], handle: Callable[[Submission], T]
+    ) -> list[T | Exception]:
         try:
             self._call("isAlive")
         except Unavailable as error:
             return [error] * len(submissions)
-        results: list[str | Exception] = []
+        results: list[T | Exception] = []
         for submission in submissions:
             try:
-                results.append(self._earlier(submission) or self._ingest(submission))
+                results.append(handle(submission))
             except Exception as error:
                 results.append(error)
         return results

@@ -30,10 +30,13 @@ class Policy:
         early = every([*self._preconditions, *self._extractors, *self._before])
         if any(rule.removes for rule in early):
             raise ConfigError("delete and move go in success or failure, not before the ingest")
-        if any(isinstance(rule, Delete) and rule.data for rule in every(listed(failure))):
-            raise ConfigError("deleting a rejected product would lose it; move it instead")
+        if any(isinstance(rule, Delete) for rule in every(listed(failure))):
+            raise ConfigError("deleting a rejected product or its sidecar would lose it; use move")
         rules = early + every([*listed(success), *listed(failure)])
         self.suffixes = tuple(dict.fromkeys(suffix for rule in rules for suffix in rule.suffixes))
+        heeded = {suffix for rule in early for suffix in rule.suffixes}
+        self.late_suffixes = tuple(suffix for suffix in self.suffixes if suffix not in heeded)
+        """Those that have no say in the ingest, so that an action may write them."""
         self.folders = [folder for rule in rules for folder in rule.folders]
 
     def describe(self, product: Product) -> None:
@@ -53,6 +56,7 @@ class Policy:
         if self._before:
             apply(self._before, product)
             product.complete_metadata()
+        product.digest_sidecars()
 
     def outstanding(self, product: Product) -> list[tuple[str, RuleLike]]:
         """The actions that it still has coming, each with its key in the journal."""

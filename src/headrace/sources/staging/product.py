@@ -4,9 +4,14 @@ import json
 import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, Self
 from uuid import uuid4
+
+from msgspec.structs import replace
+from xxhash import xxh3_128_hexdigest
 
 from headrace.sources.files.selection import media_type
 from headrace.sources.staging import snapshot
@@ -22,7 +27,9 @@ _LONGEST_FILENAME = 255
 class Product:
     """Rules read `path`, `type` and `size`, and may change `metadata` until it is archived."""
 
-    def __init__(self, root: str, relative: str, archive: Repository) -> None:
+    def __init__(
+        self, root: str, relative: str, archive: Repository, late: Iterable[str] = ()
+    ) -> None:
         self.relative, self.location, self.archive = relative, f"{root}/{relative}", archive
         self.token = self.id = ""
         """The archive may change the id. The token stays, and names temporary files."""
@@ -37,7 +44,10 @@ class Product:
         """The actions that have run since it was archived or rejected."""
         self.resumed = False
         """It comes from the journal, so an earlier run may have left something half done."""
-        self._read = {""}
+        self._digests: dict[str, str] = {}
+        """Of its sidecars, for which the archive has no checksums."""
+        self._late = late
+        """The suffixes of sidecars that a success action may write."""
 
     @property
     def path(self) -> Path:
@@ -90,7 +100,7 @@ class Product:
     def look_again(self) -> None:
         """A program that ran before the ingest may have written sidecars that are still unread."""
         if self.stage == "new":
-            self.look(self.seen.keys() - self._read)
+            self.look(self.seen.keys() - self._digests.keys() - {""})
 
     def sidecar(self, suffix: str) -> bytes | None:
         """The content of the file beside it whose name adds the suffix, if there is one."""
@@ -100,8 +110,23 @@ class Product:
             return None
         if state.size > LARGEST_SIDECAR or not stat.S_ISREG(state.mode):
             raise Reject(f"{self.location}{suffix} is not a file of up to 16 MiB")
-        self._read.add(suffix)
-        return b"".join(snapshot.read(self.location + suffix, state))
+        content = b"".join(snapshot.read(self.location + suffix, state))
+        self._digests[suffix] = xxh3_128_hexdigest(content)
+        return content
+
+    def digest_sidecars(self) -> None:
+        """Those that no rule has read. Without a digest, any change of state counts as an edit."""
+        for suffix, seen in self.seen.items():
+            if suffix and seen and suffix not in self._digests:
+                with suppress(OSError, Changed, Reject):
+                    self.sidecar(suffix)
+
+    def adopt_sidecars(self) -> None:
+        """Those that a success action wrote. Once the product has left, they are a newcomer's."""
+        absent = [suffix for suffix in self._late if not self.seen.get(suffix)]
+        if absent and snapshot.alike(self.seen[""], snapshot.look(self.location)):
+            self.look(absent)
+            self.digest_sidecars()
 
     def pieces(self) -> Iterator[bytes]:
         """The content of a product that is a file."""
@@ -118,6 +143,40 @@ class Product:
                     raise Changed
                 present.add(suffix)
         return present
+
+    def confirm(self) -> set[str]:
+        """As `check_unchanged`, but chmod or a hard link does not change an archived product."""
+        try:
+            return self.check_unchanged()
+        except Changed:
+            if self.stage == "rejected":
+                raise
+        then = self.seen
+        now = {suffix: snapshot.look(self.location + suffix) for suffix in then}
+        touched = {suffix: seen for suffix, seen in now.items() if seen and seen != then[suffix]}
+        if not all(snapshot.alike(then[suffix], seen) for suffix, seen in touched.items()):
+            raise Changed
+        self.seen = then | touched
+        try:
+            if not all(map(self._same_content, touched)):
+                raise Changed
+        except Exception:
+            self.seen = then
+            raise
+        return self.check_unchanged()
+
+    def _same_content(self, suffix: str) -> bool:
+        path, seen = self.location + suffix, self.seen[suffix]
+        snapshot.settle(path, seen)
+        if suffix:
+            digest = self._digests.get(suffix)
+            return digest is not None and digest == xxh3_128_hexdigest(
+                b"".join(snapshot.read(path, seen[""]))
+            )
+        [held] = self.archive.holding([replace(self.submission(), repeated=True)])
+        if isinstance(held, Exception):
+            raise held
+        return held is not None
 
     def still_there(self) -> bool:
         try:
@@ -163,7 +222,7 @@ class Product:
 
     def entry(self) -> list[Any]:
         """What the journal keeps."""
-        return [getattr(self, name) for name in _JOURNALLED]
+        return list(_journalled(self))
 
     def restore(self, entry: list[Any]) -> Self:
         vars(self).update(zip(_JOURNALLED, entry, strict=True), resumed=True)
@@ -174,7 +233,8 @@ class Product:
         return self
 
 
-_JOURNALLED = ("token", "id", "stage", "reason", "done", "unzipped", "metadata", "seen")
+_JOURNALLED = ("token", "id", "stage", "reason", "done", "unzipped", "metadata", "seen", "_digests")
+_journalled = attrgetter(*_JOURNALLED)
 
 
 def _text(value: object) -> str:

@@ -31,6 +31,8 @@ class Rule:
     """A second run changes nothing, so the journal need not hear of each one at once."""
     removes: bool = False
     """It takes files out of staging, which is allowed only once their fate is settled."""
+    checks_product: bool = False
+    """It calls `product.confirm()` itself, and writes no sidecar."""
     nested_rules: Sequence[str] = ()
     """The settings that hold further rules."""
     inner: Sequence[RuleLike] = ()
@@ -61,11 +63,23 @@ def name_of(rule: RuleLike) -> str:
 
 def apply(rules: Iterable[RuleLike], product: Product) -> None:
     for rule in rules:
-        verdict = rule(product)
+        verdict = rule(product) if product.stage == "new" else _act(rule, product)
         if verdict is False:
             raise Reject(f"it did not pass {name_of(rule)}")
         if verdict is not None and isinstance(verdict, Mapping):
             product.update(verdict)
+
+
+def _act(action: RuleLike, product: Product) -> Verdict:
+    """An action never meets a file that has taken the product's place."""
+    if getattr(action, "checks_product", False):
+        return action(product)
+    product.confirm()
+    try:
+        return action(product)
+    finally:
+        if product.stage == "archived":
+            product.adopt_sidecars()
 
 
 def filled(template: str, product: Product, **more: str) -> str:

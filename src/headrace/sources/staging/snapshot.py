@@ -26,8 +26,9 @@ class State(NamedTuple):
     changed_ns: int
 
     def survives_in(self, other: "State") -> bool:
-        """The same but for what a rename, or the deletion of its neighbours, alters."""
-        return self[:2] == other[:2] and (stat.S_ISDIR(self.mode) or self[2:4] == other[2:4])
+        """The same but for what a rename, chmod, a link or a neighbour's deletion alters."""
+        same = self.inode == other.inode and stat.S_IFMT(self.mode) == stat.S_IFMT(other.mode)
+        return same and (stat.S_ISDIR(self.mode) or self[2:4] == other[2:4])
 
 
 Snapshot: TypeAlias = dict[str, State]
@@ -54,6 +55,11 @@ def look(path: str) -> Snapshot:
                 if stat.S_ISDIR(state.mode):
                     folders.append(f"{prefix}{name}/")
     return found
+
+
+def alike(then: Snapshot, now: Snapshot) -> bool:
+    """Only the content can tell whether they differ in more than mode and links."""
+    return then.keys() == now.keys() and all(then[name].survives_in(now[name]) for name in now)
 
 
 def below(path: str, name: str) -> str:

@@ -25,7 +25,7 @@ TEMPORARY = ".headrace-"
 class _Tidying(Rule):
     """Acts on the product, and on the sidecars with these suffixes, if none has changed."""
 
-    repeatable = removes = True
+    repeatable = removes = checks_product = True
 
     def __init__(self, data: bool, sidecars: Sequence[str] | str) -> None:
         self.suffixes = [dotted(suffix) for suffix in texts(sidecars)]
@@ -36,7 +36,7 @@ class _Tidying(Rule):
         if product.resumed:
             for suffix in wanted:
                 _destroy(product, suffix)
-        present = product.check_unchanged()
+        present = product.confirm()
         if self.data and "" in present:
             snapshot.settle(product.location, product.seen[""])
         for suffix in wanted:
@@ -93,6 +93,13 @@ class WriteMetadata(Rule):
         _copy([Member(name, len(content), [content])], self.folders[0], name, product)
 
 
+def finish_deletions(product: Product) -> None:
+    """Those that were cut short, which left something under a hidden name."""
+    for suffix in product.seen:
+        with suppress(Changed):
+            _destroy(product, suffix)
+
+
 def _put(path: str, folder: Path, name: str, product: Product) -> None:
     """Where the name is taken, a product's files go together into a folder of their own."""
     disk.make_folder(folder)
@@ -133,6 +140,10 @@ def _destroy(product: Product, suffix: str) -> None:
     if not all(name in then and then[name].survives_in(state) for name, state in now.items()):
         _put(aside, product.path.parent, product.filename + suffix, product)
         raise Changed
+    for name, state in now.items():
+        if stat.S_ISDIR(state.mode) and not state.mode & stat.S_IWUSR:
+            with suppress(PermissionError):  # if it is another's, our group may still write there
+                os.chmod(snapshot.below(aside, name), state.mode | stat.S_IWUSR)
     for name, state in reversed(now.items()):  # a folder comes before what it holds
         (os.rmdir if stat.S_ISDIR(state.mode) else os.unlink)(snapshot.below(aside, name))
 

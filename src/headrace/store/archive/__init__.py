@@ -49,6 +49,9 @@ class Repository(Protocol):
     def store(self, submissions: Sequence[Submission]) -> list[str | Exception]:
         """For each, the id under which it is now durable and checked, or why it is not."""
 
+    def holding(self, submissions: Sequence[Submission]) -> Sequence[str | Exception | None]:
+        """For each that was offered before, the id of a sound copy of its members, if any."""
+
 
 class Archive:
     """With `create=False`, an archive that does not exist reads as an empty one."""
@@ -119,6 +122,24 @@ class Archive:
             disk.flush(set().union(*trees))
             results |= self._commit({n: (submissions[n], *copy) for n, copy in copies.items()})
         return [results[n] for n in range(len(submissions))]
+
+    def holding(self, submissions: Sequence[Submission]) -> Sequence[str | Exception | None]:
+        known = self.catalogue.with_ids(s.id for s in submissions)
+        results: list[str | Exception | None] = []
+        for submission in submissions:
+            kept = known.get(submission.id)
+            try:
+                results.append(kept.id if kept and self._copies(kept, submission) else None)
+            except Exception as error:
+                results.append(error)
+        return results
+
+    def _copies(self, product: Archived, submission: Submission) -> bool:
+        sums = {
+            member.name: None if member.pieces is None else disk.checksum(member.pieces)
+            for member in submission.members()
+        }
+        return sums == {file.name: file.sha256 for file in product.files} and not self.flaw(product)
 
     def delete(self, *labels: str) -> int:
         """Delete products for good, each named by its label or its id."""
