@@ -47,10 +47,10 @@ def stays_inside(name: str) -> bool:
     return "\0" not in name and {"", ".", ".."}.isdisjoint(name.split("/"))
 
 
-def pieces_of(path: str) -> Iterator[bytes]:
+def pieces_of(path: str, most: int = PIECE) -> Iterator[bytes]:
     descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)  # a FIFO would block
     try:
-        while piece := os.read(descriptor, PIECE):
+        while piece := os.read(descriptor, most):
             yield piece
     finally:
         os.close(descriptor)
@@ -149,7 +149,9 @@ def flaw(folder: str, file: File) -> str | None:
 
 def check_copy(folder: str, files: Iterable[File]) -> None:
     for file in files:
-        if file.xxh3 and checksum(pieces_of(f"{folder}/{file.name}"), xxh3_128) != file.xxh3:
+        # Asking for a whole piece would map a MiB of memory for each small file.
+        pieces = pieces_of(f"{folder}/{file.name}", min(file.size + 1, PIECE))
+        if file.xxh3 and checksum(pieces, xxh3_128) != file.xxh3:
             raise Unavailable(f"the copy of {file.name} reads back wrong; check the disk")
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from msgspec import Struct, structs
+import msgspec
+from msgspec import Struct
 
 from headrace.database import Database, listed
 from headrace.model import Unavailable
@@ -30,8 +31,6 @@ CREATE TABLE journal (area TEXT NOT NULL, path TEXT NOT NULL, entry TEXT NOT NUL
 """
 _SOME = "(SELECT value FROM json_each(?))"
 _PAGE = 1000
-# The standard library's JSON, because a file's name may hold lone surrogates.
-_encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
 
 
 class Archived(Struct, gc=False):
@@ -142,11 +141,17 @@ class Catalogue:
             after = rows[-1][0]
 
 
+def _encode(value: object) -> str:
+    try:
+        return msgspec.json.encode(value).decode()
+    except UnicodeEncodeError:  # a file's name may hold lone surrogates
+        return json.dumps(value, default=msgspec.structs.astuple)
+
+
 def _row(product: Archived) -> tuple[object, ...]:
-    files = list(map(structs.astuple, product.files))
     return (
         None, escape(product.label), product.id, escape(product.name), product.version,
-        product.folder, product.received, _encode(product.metadata), _encode(files),
+        product.folder, product.received, _encode(product.metadata), _encode(product.files),
     )  # fmt: skip
 
 
