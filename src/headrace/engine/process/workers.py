@@ -45,7 +45,9 @@ class Workers:
         self.size = job.workers + source.concurrency
         self.busy = 0
         self._crew = Crew(self.size)
-        self._least = max([step.batch or 1 for step in steps], default=1)
+        # A service wants full batches. Local computing gains more from being shared out evenly.
+        remote = [step for step in steps if not (step.isolated and step.portable)]
+        self._least = max([step.batch or 1 for step in remote], default=1)
         self._batch = 1
 
     def batch_size(self, waiting: int) -> int:
