@@ -85,6 +85,18 @@ class Database:
                     raise
                 time.sleep(0.01)
 
+    @contextmanager
+    def unhurried(self) -> Iterator[None]:
+        """A transaction that a power cut may undo, whole, until a later one is flushed."""
+        with self._guard:
+            usual = self.value("PRAGMA synchronous")
+            self.run("PRAGMA synchronous = NORMAL")
+            try:
+                with self.transaction():
+                    yield
+            finally:
+                self.run(f"PRAGMA synchronous = {usual}")
+
     def shrink(self) -> None:
         """Give the space of deleted rows back to the file system."""
         with self._guard:

@@ -16,7 +16,7 @@ from headrace.engine.process.workers import Workers
 from headrace.engine.report import Tally
 from headrace.engine.work import Work
 
-_BACKLOG = 2000
+_BACKLOG = 3000
 _TICK = 0.1
 
 

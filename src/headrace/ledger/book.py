@@ -29,7 +29,7 @@ class Book:
         self.name = name
         self.exists = number > 0
         self.state = state
-        self.transaction = database.transaction
+        self.transaction, self.unhurried = database.transaction, database.unhurried
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:

@@ -100,7 +100,7 @@ class SQLite(Output):
 
     def _connected(self) -> Database:
         if self._database is None:
-            self._database = Database(self.path, page_size=16384)
+            self._database = Database(self.path, page_size=32768)
         return self._database
 
     def _has(self, table: str) -> bool:

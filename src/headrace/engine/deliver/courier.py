@@ -165,7 +165,7 @@ class Courier:
             self._delivered(works)
             return
         freed: list[str] = []
-        with self._book.transaction():
+        with self._book.unhurried():  # if a confirmation is lost, the batch is only sent again
             if identity:
                 self.route.identity_written()
             for work, change in parcels:

@@ -14,7 +14,7 @@ from headrace.engine.process.sandbox import Crash, Sandbox
 from headrace.engine.process.tasks import Results, Task
 from headrace.model import Unavailable
 
-_LARGEST_BATCH = 400
+_LARGEST_BATCH = 600
 _CHEAP_WORK = 8  # without an isolated step, a smaller batch stays in this process
 _AIM_SECONDS = 0.05  # long enough to repay the hand-over, short enough to share work evenly
 
@@ -41,8 +41,8 @@ class Workers:
         self._free: LifoQueue[Sandbox] = LifoQueue()
         for sandbox in self._sandboxes:
             self._free.put(sandbox)
-        # One batch more than can run is kept waiting, so that no worker waits for the coordinator.
-        self.size = job.workers + source.concurrency
+        # Each worker has its next batch waiting, so that it need not wait for the coordinator.
+        self.size = job.workers + max(job.workers, source.concurrency)
         self.busy = 0
         self._crew = Crew(self.size)
         # A service wants full batches. Local computing gains more from being shared out evenly.

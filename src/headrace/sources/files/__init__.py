@@ -18,7 +18,7 @@ from headrace.model import (
     Source,
     Unavailable,
 )
-from headrace.sources.files.reading import read
+from headrace.sources.files.reading import read, size_and_time
 from headrace.sources.files.selection import Selection, media_type
 from headrace.sources.files.walk import walk
 
@@ -70,11 +70,11 @@ class Files(Source):
 
     def describe(self, ref: Ref) -> Ref:
         try:
-            status = os.lstat(self._root + ref.id)
-        except OSError:
+            size, seconds = size_and_time(self._root + ref.id, ref.version)
+        except (OSError, ValueError):
             return ref  # the fetch will say what is wrong
         url = self._url_of(ref.id)
-        return Ref(ref.id, ref.version, status.st_size, media_type(ref.id), _modified(status), url)
+        return Ref(ref.id, ref.version, size, media_type(ref.id), _modified(seconds), url)
 
     def fetch(self, ref: Ref) -> Document:
         try:
@@ -90,9 +90,9 @@ class Files(Source):
             ref.id,
             title=ref.id.rpartition("/")[2],
             url=ref.url or self._url_of(ref.id),
-            type=media_type(ref.id),
+            type=ref.type or media_type(ref.id),
             content=content,
-            fields={"size": status.st_size, "modified": _modified(status)},
+            fields={"size": status.st_size, "modified": _modified(status.st_mtime)},
             version=version or "",
         )
 
@@ -114,9 +114,9 @@ class Files(Source):
         return self._url + quote(os.fsencode(id))
 
 
-def _modified(status: os.stat_result) -> datetime | None:
+def _modified(seconds: float) -> datetime | None:
     try:
-        return datetime.fromtimestamp(status.st_mtime, UTC)
+        return datetime.fromtimestamp(seconds, UTC)
     except (OverflowError, ValueError):  # some file systems can date a file after the year 9999
         return None
 

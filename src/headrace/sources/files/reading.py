@@ -29,7 +29,16 @@ def version_of(status: os.stat_result, now: int | None = None) -> str | None:
 
 
 def _state(status: os.stat_result) -> str:
-    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_ino}"
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+
+
+def size_and_time(path: str, version: object) -> tuple[int, float]:
+    """From the version if there is one, which spares a look at the disk."""
+    if isinstance(version, str):
+        size, nanoseconds, _ = version.split(":", 2)
+        return int(size), int(nanoseconds) / _SECOND
+    status = os.lstat(path)
+    return status.st_size, status.st_mtime
 
 
 def read(root: str, id: str, listed: object) -> tuple[bytes | Stream, os.stat_result, str | None]:
