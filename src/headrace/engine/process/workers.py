@@ -11,7 +11,7 @@ from headrace.engine.crew import Crew, Mailbox
 from headrace.engine.job import Definition
 from headrace.engine.process.pipeline import Pipeline
 from headrace.engine.process.sandbox import Crash, Sandbox
-from headrace.engine.process.tasks import Results, Task
+from headrace.engine.process.tasks import Results, Task, Trouble
 from headrace.model import Unavailable
 
 _LARGEST_BATCH = 600
@@ -74,6 +74,8 @@ class Workers:
         self.busy -= 1
         fitting = int(len(results.results) * _AIM_SECONDS / max(seconds, 1e-6))
         self._batch = max(1, min(fitting, self._batch * 8, _LARGEST_BATCH))
+        if all(isinstance(result.seen, Trouble) for result in results.results):
+            self._batch = 1  # failing is quick, but no reason to ask a source for more at once
         then(results)
 
     def _run(self, tasks: list[Task]) -> tuple[Results, float]:
