@@ -49,7 +49,10 @@ class Database:
             path.touch(0o600)  # it will hold what others may not read; SQLite's logs inherit this
         with self._guard:
             self._connection = sqlite3.connect(
-                path or ":memory:", _LOCK_SECONDS, isolation_level=None, check_same_thread=False
+                path or ":memory:",
+                timeout=_LOCK_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
             )
         self.run(f"PRAGMA page_size = {page_size}")
         self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
