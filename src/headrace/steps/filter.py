@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from headrace.model import ConfigError, Document, Ref, Skip, Step
+from headrace.model.globs import anchored, matcher
 
 
 class Filter(Step):
@@ -115,13 +116,7 @@ def _matches_type(type: str, glob: str) -> bool:
 
 
 def _matches_path(path: str, glob: str) -> bool:
-    """As in the `files` source: without a slash at any depth, and a folder covers all in it."""
-    from wcmatch.glob import BRACE, DOTGLOB, GLOBSTAR, IGNORECASE, globmatch
-
-    glob = glob.removesuffix("/")
-    glob = glob.removeprefix("./").lstrip("/") if "/" in glob else f"**/{glob}"
-    flags = GLOBSTAR | DOTGLOB | BRACE | IGNORECASE
-    return globmatch(path.lstrip("/"), [glob, f"{glob}/**"], flags=flags)
+    return bool(matcher([anchored(glob)]).match(path.lstrip("/")))
 
 
 def _moment(setting: str, value: object) -> datetime | None:

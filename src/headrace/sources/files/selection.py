@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from headrace.model.globs import anchored, matcher
+
 _OOXML = "application/vnd.openxmlformats-officedocument"
 _TYPES_PYTHON_LACKS = {
     "docx": f"{_OOXML}.wordprocessingml.document",
@@ -57,15 +59,9 @@ class Selection:
 def _matcher(globs: Sequence[str] | str) -> Any:
     if not globs:
         return None
-    from wcmatch import glob
-
-    patterns = []
-    for given in [globs] if isinstance(globs, str) else globs:
-        pattern = given.removesuffix("/")
-        pattern = pattern.removeprefix("./").lstrip("/") if "/" in pattern else f"**/{pattern}"
-        pattern = pattern.removesuffix("/**")
-        patterns += [pattern, f"{pattern}/**"]
-    return glob.compile(patterns, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.IGNORECASE)
+    given = [globs] if isinstance(globs, str) else globs
+    # Without the suffix it matches the folder itself, which is then never entered.
+    return matcher(anchored(glob).removesuffix("/**") for glob in given)
 
 
 def media_type(name: str) -> str:
