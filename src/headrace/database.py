@@ -13,6 +13,7 @@ from msgspec import json
 
 from headrace.model import Unavailable
 
+LISTED = "(SELECT value FROM json_each(?))"
 _LOCK_SECONDS = 120
 _ROWS_PER_INSERT = 200
 _OF_THE_DATA = (sqlite3.DataError, sqlite3.IntegrityError, sqlite3.ProgrammingError)
@@ -35,7 +36,7 @@ def private_folder(path: Path) -> Path:
 
 
 def listed(values: Iterable[object]) -> str:
-    """Any number of values as one parameter, for `IN (SELECT value FROM json_each(?))`."""
+    """Any number of values as one parameter, for `IN {LISTED}`."""
     return json.encode(list(values)).decode()
 
 

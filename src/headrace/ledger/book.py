@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import json, msgpack
 
-from headrace.database import Database, listed
+from headrace.database import LISTED, Database, listed
 from headrace.ledger.entries import Entry, JobState
 
 _ROW_BITS = 40  # a document's rowid is its job's number followed by its row
@@ -87,7 +87,7 @@ class Book:
         with self.transaction():
             if gone:
                 self._db.run(
-                    "DELETE FROM documents WHERE row IN (SELECT value FROM json_each(?))",
+                    f"DELETE FROM documents WHERE row IN {LISTED}",
                     listed(gone),
                 )
             self._db.insert(
@@ -135,7 +135,7 @@ class Book:
         row = self._first + entry.row
         for key, job, id in self._db.run(
             "SELECT key, name, id FROM claims JOIN jobs ON number = job WHERE output = ? "
-            "AND key IN (SELECT value FROM json_each(?)) AND row != ? LIMIT 1",
+            f"AND key IN {LISTED} AND row != ? LIMIT 1",
             output,
             listed(keys),
             row,
@@ -147,8 +147,7 @@ class Book:
 
     def release(self, output: str, keys: Sequence[str]) -> None:
         self._db.run(
-            "DELETE FROM claims WHERE output = ? AND job = ? "
-            "AND key IN (SELECT value FROM json_each(?))",
+            f"DELETE FROM claims WHERE output = ? AND job = ? AND key IN {LISTED}",
             output,
             self._number,
             listed(keys),

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import DecodeError, json
 
-from headrace.database import Database, listed
+from headrace.database import LISTED, Database, listed
 from headrace.model import Context, Output, Record, Tokens, Unavailable
 
 _COLUMNS = "key, job, id, part, url, title, text, fields, access, vector, digest"
@@ -61,9 +61,7 @@ class SQLite(Output):
             database.insert(f"INSERT OR REPLACE INTO documents ({_COLUMNS}) VALUES ...", rows)
 
     def delete(self, keys: Sequence[str]) -> None:
-        self._writable().run(
-            "DELETE FROM documents WHERE key IN (SELECT value FROM json_each(?))", listed(keys)
-        )
+        self._writable().run(f"DELETE FROM documents WHERE key IN {LISTED}", listed(keys))
 
     def set_access(self, access: Mapping[str, Tokens]) -> None:
         self._writable().run(

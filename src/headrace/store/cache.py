@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import DecodeError, Struct, msgpack
 
-from headrace.database import listed
+from headrace.database import LISTED, listed
 from headrace.model import Document, Stream
 from headrace.model.access import tokens
 from headrace.model.document import Mode
@@ -16,7 +16,6 @@ from headrace.store.blobs import Damaged, doubt
 from headrace.store.file import open_store
 from headrace.store.tidy import tidy
 
-_SOME = "(SELECT value FROM json_each(?))"
 _PAGE = 500
 _decode_bodies = msgpack.Decoder(list[bytes]).decode
 
@@ -67,7 +66,7 @@ class Cache:
     def get(self, keys: Sequence[str]) -> dict[str, Written]:
         found = {}
         for key, bodies, raw in self._db.run(
-            f"SELECT key, bodies, outline FROM cache WHERE key IN {_SOME}", listed(keys)
+            f"SELECT key, bodies, outline FROM cache WHERE key IN {LISTED}", listed(keys)
         ):
             try:
                 outline = msgpack.decode(raw, type=_Outline)
@@ -102,7 +101,7 @@ class Cache:
     def use(self, output: str, keys: Mapping[str, Sequence[str]], renewed: Sequence[str]) -> None:
         """Note the entries that each document uses. The renewed ones use no others now."""
         with self._db.transaction():
-            self._let_go(f"output = ? AND id IN {_SOME}", output, listed(renewed))
+            self._let_go(f"output = ? AND id IN {LISTED}", output, listed(renewed))
             self._db.insert(
                 "INSERT OR IGNORE INTO cache_uses VALUES ...",
                 [(self._job, output, id, key) for id, used in keys.items() for key in used],
@@ -135,7 +134,7 @@ class Cache:
 
     def _delete(self, keys: list[str]) -> None:
         for (bodies,) in self._db.run(
-            f"DELETE FROM cache WHERE key IN {_SOME} RETURNING bodies", listed(keys)
+            f"DELETE FROM cache WHERE key IN {LISTED} RETURNING bodies", listed(keys)
         ):
             try:
                 frozen.discard(self._db, _decode_bodies(bodies))

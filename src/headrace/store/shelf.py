@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec import Struct, json, structs
 
-from headrace.database import Database, listed
+from headrace.database import LISTED, Database, listed
 from headrace.model import NOBODY, ConfigError, Document, Tokens
 from headrace.model.text import escape, unescape
 from headrace.store import frozen
@@ -21,7 +21,6 @@ from headrace.store.fields import matches
 from headrace.store.frozen import Frozen
 
 _PAGE = 500
-_SOME = "(SELECT value FROM json_each(?))"
 _decode_tokens = json.Decoder(Tokens | None).decode
 
 
@@ -50,7 +49,7 @@ class Shelf:
     def rows(self, ids: Sequence[str]) -> list[Row]:
         if len(ids) == 1:  # as for every fetch, and several times quicker
             return self._select("id = ? ORDER BY part", ids[0])
-        return self._select(f"id IN {_SOME} ORDER BY id, part", listed(ids))
+        return self._select(f"id IN {LISTED} ORDER BY id, part", listed(ids))
 
     def holders(self, id: str) -> list[Row]:
         """The rows with the bodies of a document's parts."""
@@ -144,7 +143,7 @@ class Shelf:
             self._drop(rows)
 
     def by_key(self, keys: Sequence[str]) -> list[Row]:
-        return self._select(f"key IN {_SOME}", listed(keys))
+        return self._select(f"key IN {LISTED}", listed(keys))
 
     def count(self) -> tuple[int, int]:
         """Documents and parts."""

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from headrace.database import Database, listed
+from headrace.database import LISTED, Database, listed
 from headrace.model import Unavailable
 from headrace.model.text import escape, unescape
 from headrace.store.disk import File
@@ -29,7 +29,6 @@ CREATE TABLE deleted (label TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE journal (area TEXT NOT NULL, path TEXT NOT NULL, entry TEXT NOT NULL,
     UNIQUE (area, path))
 """
-_SOME = "(SELECT value FROM json_each(?))"
 _PAGE = 1000
 
 
@@ -89,11 +88,13 @@ class Catalogue:
         return [unescape(label) for (label,) in self._db.run("SELECT label FROM deleted")]
 
     def with_ids(self, ids: Iterable[str]) -> dict[str, Archived]:
-        rows = self._db.run(f"SELECT * FROM products WHERE id IN {_SOME}", listed(map(escape, ids)))
+        rows = self._db.run(
+            f"SELECT * FROM products WHERE id IN {LISTED}", listed(map(escape, ids))
+        )
         return {row[2]: _archived(row) for row in rows}
 
     def latest(self, names: Iterable[str]) -> dict[str, Archived]:
-        sql = f"SELECT *, max(version) FROM products WHERE name IN {_SOME} GROUP BY name"
+        sql = f"SELECT *, max(version) FROM products WHERE name IN {LISTED} GROUP BY name"
         found = (_archived(row) for row in self._db.run(sql, listed(map(escape, names))))
         return {product.name: product for product in found}
 
@@ -129,7 +130,7 @@ class Catalogue:
         with self._db.transaction():
             self._db.insert("INSERT OR REPLACE INTO journal VALUES ...", kept)
             self._db.run(
-                f"DELETE FROM journal WHERE area = ? AND path IN {_SOME}", area, listed(gone)
+                f"DELETE FROM journal WHERE area = ? AND path IN {LISTED}", area, listed(gone)
             )
 
     def _pages(self, columns: str) -> Iterator[Any]:
