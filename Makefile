@@ -7,7 +7,7 @@ QUERY ?= expenses
 # Passed through the environment, so that any folder name and any query stay text.
 export FOLDER QUERY
 
-.PHONY: run test lint format bench
+.PHONY: run test test-servers lint format bench
 
 run: $(VENV)/.base
 	$(BIN)/headrace sync --state .headrace -- "$$FOLDER"
@@ -15,6 +15,9 @@ run: $(VENV)/.base
 
 test: $(VENV)/.test
 	$(BIN)/pytest
+
+test-servers: $(VENV)/.dev
+	$(BIN)/pytest tests/servers
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

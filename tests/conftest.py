@@ -8,3 +8,4 @@ def private_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.getbasetemp() / "data"))
     for name in ("DO_NOT_TRACK", "HF_HUB_DISABLE_TELEMETRY", "ORT_DISABLE_TELEMETRY"):
         monkeypatch.setenv(name, "1")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")

@@ -23,7 +23,8 @@ from headrace.engine.session import Session
 from headrace.engine.verify import Drift
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
+SERVERLESS = [page for page in PAGES if page.count("/") < 2]  # tests/servers runs the others' code
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -50,7 +51,7 @@ def workplace(desk, page, monkeypatch):  # noqa: F811
     return desk
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+@pytest.mark.parametrize("page", [page for page in SERVERLESS if blocks(page, "python")])
 def test_python_examples_run(page, workplace):
     commands = [[workplace.write("page.py", "\n".join(blocks(page, "python")))]]
     if any(workplace.path.glob("test_*.py")):

@@ -7,7 +7,7 @@ import pytest
 from project_helper import counts
 
 from headrace.cli import main
-from headrace.config.registry import BUILT_IN, find
+from headrace.config.registry import BUILT_IN, entry_point_group, find
 
 STEPS = """
     import os
@@ -164,7 +164,7 @@ def test_plugins_are_found_by_entry_point(desk, monkeypatch):
 
 @pytest.mark.parametrize("kind", BUILT_IN)
 def test_the_built_in_plugins_are_the_entry_points(kind):
-    points = distribution("headrace").entry_points.select(group=f"headrace.{kind}s")
+    points = distribution("headrace").entry_points.select(group=entry_point_group(kind))
     assert {point.name: point.value for point in points} == BUILT_IN[kind]
     assert all(find(kind, point.name, None) is point.load() for point in points)
 

@@ -49,7 +49,7 @@ def parser() -> ArgumentParser:
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     add = _command(commands, "sync", "sync:sync", "bring outputs in step")
-    add("targets", nargs="*", metavar="JOB|FOLDER", help="by default, every job")
+    add("targets", nargs="*", metavar="JOB|FOLDER|URL", help="by default, every job")
     add("--dry-run", action="store_true", help="say what would be fetched and deleted")
     add("--confirm-deletes", action="store_true", help="carry out deletions that would be held")
     add("--full", action="store_true", help="list everything, and try every failed document again")
@@ -76,6 +76,11 @@ def parser() -> ArgumentParser:
     add = _command(commands, "explain", "accounts:explain", "tell what happened to one document")
     add("id", metavar="ID", help="its id, or the path of a file")
     add("--job", help="look in one job")
+    add("--as", dest="user", metavar="USER", help="say whether this person may read it, and why")
+
+    add = _command(commands, "access", "access:access", "show a person's tokens")
+    add("user", metavar="USER")
+    add("--output", metavar="NAME", help="print this output's filter clause instead")
 
     add = _command(
         commands, "verify", "upkeep:verify", "read outputs back and compare them with the ledger"

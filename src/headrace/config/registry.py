@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 from headrace.model import ConfigError
 from headrace.model.errors import describe, suggest
 
-Kind: TypeAlias = Literal["source", "step", "output", "rule"]
+Kind: TypeAlias = Literal["source", "step", "output", "authority", "rule"]
 
 # The same as this package's entry points, which would take 25 ms to read at every start.
 BUILT_IN: dict[Kind, dict[str, str]] = {
@@ -18,7 +18,15 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
         "archive": "headrace.sources.archive:ArchiveSource",
         "collection": "headrace.sources.collection:CollectionSource",
         "files": "headrace.sources.files:Files",
+        "imap": "headrace.sources.imap:Imap",
+        "mediawiki": "headrace.sources.mediawiki:MediaWiki",
+        "push": "headrace.sources.push:Push",
+        "s3": "headrace.sources.buckets:Bucket",
+        "sftp": "headrace.sources.sftp:Sftp",
+        "smb": "headrace.sources.smb:Smb",
+        "sql": "headrace.sources.sql:Sql",
         "staging": "headrace.sources.staging:Staging",
+        "web": "headrace.sources.web:Web",
     },
     "step": {
         "chunk": "headrace.steps.chunk:Chunk",
@@ -32,8 +40,20 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
     },
     "output": {
         "collection": "headrace.outputs.collection:CollectionOutput",
+        "elasticsearch": "headrace.outputs.elasticsearch:Elasticsearch",
         "index": "headrace.outputs.index:Index",
+        "jsonl": "headrace.outputs.jsonl:JsonLines",
+        "meilisearch": "headrace.outputs.meilisearch:Meilisearch",
+        "opensearch": "headrace.outputs.opensearch:OpenSearch",
+        "postgres": "headrace.outputs.postgres:Postgres",
+        "qdrant": "headrace.outputs.qdrant:Qdrant",
+        "solr": "headrace.outputs.solr:Solr",
         "sqlite": "headrace.outputs.sqlite:SQLite",
+    },
+    "authority": {
+        "file": "headrace.authorities.file:FileAuthority",
+        "ldap": "headrace.authorities.ldap:Ldap",
+        "system": "headrace.authorities.system:System",
     },
     "rule": {
         "checksum": "headrace.sources.staging:Checksum",
@@ -61,6 +81,7 @@ EXAMPLES: dict[Kind, str] = {
     "source": '{ type = "files", path = "docs" }',
     "step": '"extract", or "my_steps:redact" for a function in my_steps.py',
     "output": 'type = "index"',
+    "authority": 'type = "ldap"',
     "rule": '"delete", or "my_rules:check" for a function in my_rules.py',
 }
 _CHECKED_BY_HASH = b"\3"  # the flags of such a bytecode file, after its four magic bytes
@@ -75,6 +96,10 @@ def find(kind: Kind, name: str, folder: Path | None) -> Any:
             sys.path.append(str(folder))
         _compile_by_hash(folder.joinpath(*name.partition(":")[0].split(".")))
     return _load(name)
+
+
+def entry_point_group(kind: Kind) -> str:
+    return "headrace.authorities" if kind == "authority" else f"headrace.{kind}s"
 
 
 def _compile_by_hash(module: Path) -> None:
@@ -98,7 +123,7 @@ def _compile_by_hash(module: Path) -> None:
 def _registered(kind: Kind, name: str) -> str:
     from importlib.metadata import entry_points
 
-    known = {point.name: point.value for point in entry_points(group=f"headrace.{kind}s")}
+    known = {point.name: point.value for point in entry_points(group=entry_point_group(kind))}
     if name not in known:
         hint = suggest(name, {*known, *BUILT_IN[kind]})
         if not hint.endswith("?"):

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import json
 
+from headrace.config.access import tokens_of
 from headrace.config.state import Place, state_folder
 from headrace.engine.job import Definition
 from headrace.engine.ledger import Ledger
 from headrace.ledger import IndexNote
-from headrace.model import PUBLIC, ConfigError, HeadraceError, Unavailable
+from headrace.model import ConfigError, HeadraceError, Unavailable
 from headrace.model.errors import describe, suggest
 from headrace.outputs import index
 from headrace.outputs.index import DEFAULT_FOLDER, Hit, Index
@@ -68,7 +69,7 @@ def search(
         limit=limit,
         job=job,
         where=where,
-        tokens=None if user is None else [PUBLIC, user],
+        tokens=None if user is None else tokens_of(user, folder),
         vector=vector,
         mode=mode,
         per_document=per_document,

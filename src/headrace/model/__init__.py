@@ -14,13 +14,14 @@ from headrace.model.errors import (
 )
 from headrace.model.functions import step
 from headrace.model.listing import Checkpoint, Deletion, Item, Notice, Unlisted
-from headrace.model.plugins import Context, Output, Produced, Rejections, Source, Step
+from headrace.model.plugins import Authority, Context, Output, Produced, Rejections, Source, Step
 from headrace.model.record import Record
 
 __all__ = [
     "NOBODY",
     "PUBLIC",
     "Access",
+    "Authority",
     "Checkpoint",
     "ConfigError",
     "Context",

@@ -1,4 +1,4 @@
-"""The contracts of sources, steps and outputs. All of them are plain synchronous Python."""
+"""The contracts of sources, steps, outputs and authorities. All are plain synchronous Python."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -240,3 +240,18 @@ class Output(Plugin):
 
     def optimise(self) -> None:
         """Optional: compact the target."""
+
+    def access_filter(self, tokens: Sequence[str]) -> object:
+        """Optional: the engine's own clause for "any of these tokens". It needs no `open`."""
+        raise NotImplementedError
+
+
+class Authority(Plugin):
+    """Says which principals a person has. It may be asked from several threads at once."""
+
+    def principals(self, user: str) -> Iterable[str] | None:
+        """The person's own principals and those of all their groups, or None for a stranger.
+
+        They are spelled as sources spell them, without the authority's name. Raise if in doubt.
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs a principals method")

@@ -1,0 +1,1 @@
+"""The built-in authorities, which say what principals a person has."""

@@ -1,0 +1,1 @@
+"""The bulk protocol, with its client and its server."""

@@ -1,0 +1,1 @@
+"""Tests against real servers, and how to install and start those."""

@@ -1,0 +1,1 @@
+"""One module for each server. Its `serve()` is a context manager that yields it running."""
