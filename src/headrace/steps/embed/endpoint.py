@@ -1,17 +1,15 @@
 """Vectors from a server that speaks OpenAI's embeddings API."""
 
 import os
-import re
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
-from urllib.parse import SplitResult, urlsplit
 
 from msgspec import DecodeError, Struct, json
 
+from headrace import network
 from headrace.model import ConfigError, HeadraceError, Retry, Unavailable
 from headrace.model.errors import keep_secret
 
@@ -20,7 +18,6 @@ if TYPE_CHECKING:
 
 MOST_INPUTS = 2048
 _MOST_BYTES = 300_000  # OpenAI takes this many tokens in a request, and a token is a byte or more
-_LONGEST_REASON = 300
 
 
 class _Embedding(Struct):
@@ -47,7 +44,9 @@ class Endpoint:
         dimensions: int | None = None,
         timeout: float = 60,
     ) -> None:
-        address = _address(url)
+        address = network.address(url, "https://api.openai.com/v1", secret="api_key_env")
+        path = address.path.rstrip("/").removesuffix("/embeddings")
+        address = address._replace(path=f"{path}/embeddings")
         if not model:
             raise ConfigError('url needs a model, such as model = "text-embedding-3-small"')
         if address[:2] == ("https", "api.openai.com"):  # no other host gets this key unasked
@@ -66,19 +65,13 @@ class Endpoint:
         return [vector for some in _requests(texts) for vector in self._ask(some)]
 
     def _ask(self, texts: list[str]) -> list[Sequence[float]]:
-        import httpx
-
         key = self._key()
         body: dict[str, object] = {"model": self.model, "input": texts}
         if self.dimensions:
             body["dimensions"] = self.dimensions
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        try:
-            response = _client(os.getpid()).post(
-                self.url, json=body, headers=headers, timeout=self.timeout
-            )
-        except httpx.RequestError as error:
-            raise Retry(f"no answer from {self._host}: {error}") from error
+        client = _client(os.getpid(), self.timeout)
+        response = client.request("POST", self.url, json=body, headers=headers)
         if not response.is_success:
             raise self._refusal(response, key)
         return self._vectors(response.content, len(texts))
@@ -104,45 +97,24 @@ class Endpoint:
         return [array("f", item.embedding) for item in data]  # an eighth of the size of a list
 
     def _refusal(self, response: "httpx.Response", key: str) -> HeadraceError:
-        status = response.status_code
-        answered = f"{self._host} answered {status}"
-        if status == 401:  # its own words may quote part of the key
+        if response.status_code == 401:  # its own words may quote part of the key
             fix = "the API key is wrong" if key else "set api_key_env to a variable with an API key"
-            return Unavailable(f"{answered}: {fix}")
+            return Unavailable(network.answered(response, fix))
         error = _error(response)
-        reason = str(error.get("message") or response.reason_phrase)
-        reason = " ".join((reason.replace(key, "***") if key else reason).split())
-        message = f"{answered}: {reason[:_LONGEST_REASON]}"
+        reason = str(error.get("message") or "")
+        refusal = network.refusal(response, reason.replace(key, "***") if key else reason)
         if error.get("code") == "insufficient_quota":  # a 429 that waiting will not cure
-            return Unavailable(message)
-        if status in (408, 429) or status >= 500:
-            return Retry(message, after=_seconds(response.headers.get("Retry-After", "")))
+            return Unavailable(str(refusal))
         blames_settings = error.get("param") in ("model", "dimensions")
-        if status in (400, 413, 422) and not blames_settings:
-            return HeadraceError(message)  # one of the texts may be at fault
-        return Unavailable(f"{message} (check url, model and the API key)")
+        if isinstance(refusal, Unavailable) or (blames_settings and not isinstance(refusal, Retry)):
+            return Unavailable(f"{refusal} (check url, model and the API key)")
+        return refusal
 
 
 @cache
-def _client(process: int) -> "httpx.Client":
+def _client(process: int, timeout: float) -> network.Client:
     """Connections are shared by threads, but must not be by forked processes."""
-    import httpx
-
-    return httpx.Client()
-
-
-def _address(url: str) -> SplitResult:
-    try:
-        address = urlsplit(url)
-        valid = address.scheme in ("http", "https") and address.hostname and address.port != 0
-    except ValueError:
-        valid = False
-    if not valid:
-        raise ConfigError('url must be an address such as "https://api.openai.com/v1"')
-    if "@" in address.netloc or re.search(r"(?i)(key|token|secret|password)=", address.query):
-        raise ConfigError("url is stored, so it must hold no secret; use api_key_env")
-    path = address.path.rstrip("/").removesuffix("/embeddings")
-    return address._replace(path=f"{path}/embeddings")
+    return network.Client(timeout=timeout)
 
 
 def _requests(texts: list[str]) -> Iterator[list[str]]:
@@ -165,15 +137,3 @@ def _error(response: "httpx.Response") -> dict[str, Any]:
         error = body.get("error") or body.get("detail") or body
         return error if isinstance(error, dict) else {"message": error}
     return {}
-
-
-def _seconds(retry_after: str) -> float | None:
-    from email.utils import parsedate_to_datetime
-
-    if re.fullmatch(r"\d+(\.\d+)?", retry_after):
-        return float(retry_after)
-    try:
-        moment = parsedate_to_datetime(retry_after)
-    except ValueError:
-        return None
-    return max((moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds(), 0)
