@@ -19,10 +19,14 @@ _PACE = {"concurrency": int, "rate": float, "host_rate": float}
 
 
 def make_source(spec: Spec, folder: Path | None = None) -> Source:
-    """Any source takes the settings that pace it."""
+    """Any source takes the settings that pace it, and the name of its authority."""
     found, settings = split("source", spec, folder)
+    authority = settings.pop("authority", None)
     pace = {name: settings.pop(name) for name in _PACE if name in settings}
-    source = construct(Source, found, settings, folder, also=_PACE)
+    source = construct(Source, found, settings, folder, also=[*_PACE, "authority"])
+    if authority is not None:
+        with at("authority"):
+            source.authority = typed(authority, str)
     for name, value in pace.items():
         with at(name):
             setattr(source, name, number := typed(value, _PACE[name]))

@@ -1,7 +1,7 @@
 """The words that every other layer shares: documents, records, errors and plug-in contracts."""
 
-from headrace.model.access import NOBODY, PUBLIC, Access, Tokens
-from headrace.model.document import Document, Ref, Stream
+from headrace.model.access import EVERYONE, NOBODY, PUBLIC, Access, Acl, Tokens
+from headrace.model.document import Document, Fragment, Ref, Stream
 from headrace.model.errors import (
     ConfigError,
     CursorExpired,
@@ -16,11 +16,14 @@ from headrace.model.functions import step
 from headrace.model.listing import Checkpoint, Deletion, Item, Notice, Unlisted
 from headrace.model.plugins import Authority, Context, Output, Produced, Rejections, Source, Step
 from headrace.model.record import Record
+from headrace.model.verdict import Person
 
 __all__ = [
+    "EVERYONE",
     "NOBODY",
     "PUBLIC",
     "Access",
+    "Acl",
     "Authority",
     "Checkpoint",
     "ConfigError",
@@ -29,11 +32,13 @@ __all__ = [
     "Deletion",
     "Document",
     "Forbidden",
+    "Fragment",
     "Gone",
     "HeadraceError",
     "Item",
     "Notice",
     "Output",
+    "Person",
     "Produced",
     "Record",
     "Ref",

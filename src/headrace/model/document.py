@@ -92,3 +92,10 @@ class Document(Struct):
                 if isinstance(value, (list, dict)):
                     fields[name] = value.copy()
         return structs.replace(self, **changes)
+
+
+class Fragment(Document):
+    """An access with a name, for others to take as their `Acl`'s parent. It makes no record.
+
+    It is listed, changed and deleted like any document: `Fragment("space/hr", access=[...])`.
+    """

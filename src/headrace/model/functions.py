@@ -56,7 +56,7 @@ class FunctionStep(Step):
         return vars(self)
 
 
-_OPTIONS = ("cache", "reads", "version", "batch", "rate", "isolated")
+_OPTIONS = ("cache", "reads", "version", "batch", "rate", "isolated", "grants")
 
 
 @overload
@@ -70,6 +70,7 @@ def step(
     batch: int | None = None,
     rate: float | None = None,
     isolated: bool | None = None,
+    grants: bool = False,
 ) -> Callable[[Callable[..., Any]], FunctionStep]: ...
 def step(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Make a function a step. The options are the attributes of `Step`."""

@@ -85,6 +85,11 @@ class Source(Plugin):
     """The most fetches a second."""
     host_rate: float | None = None
     """The most fetches a second from any one host, as named by the refs' URLs."""
+    authority: str = ""
+    """The name of the authority that knows its principals, which the engine puts in front of each.
+
+    The configuration sets it for any source, so a constructor need not take it.
+    """
 
     def scan(self, checkpoint: Any) -> Iterable[Item]:
         """List everything, or all that follows a checkpoint which an interrupted scan yielded.
@@ -137,6 +142,8 @@ class Step(Plugin):
     """The most calls a second."""
     isolated: bool | None = None
     """Run in a worker process, under the job's limits. None means only if named by a string."""
+    grants: bool = False
+    """The access that it sets stands. Otherwise it can only take readers from the source's."""
 
     _is_setting = staticmethod(lambda value: True)
 
@@ -252,6 +259,9 @@ class Authority(Plugin):
     def principals(self, user: str) -> Iterable[str] | None:
         """The person's own principals and those of all their groups, or None for a stranger.
 
-        They are spelled as sources spell them, without the authority's name. Raise if in doubt.
+        They are spelled as sources spell them, without the authority's name: `ann`, `group:hr`,
+        `uid:1000`, a SID. Raise if in doubt. Name mapping, the cache and `everyone` are the
+        caller's work. `open` comes before the first call, with an empty job name; `headrace check`
+        takes an `open` that returns as proof that the authority can be reached.
         """
         raise NotImplementedError(f"{type(self).__name__} needs a principals method")
