@@ -216,3 +216,16 @@ def test_optimising_frees_the_space_of_deleted_records(opened, fill, record, fol
     assert size() < size_before / 5
     assert (texts(index), index.identity()) == (before, "kept")
     assert texts(opened("other")) == [("other", "")]
+
+
+def test_optimising_joins_small_segments_once(opened, fill, record, folder):
+    for number in range(5):
+        fill(record(str(number), f"word {number}", access=("ann",), fields={"n": number}))
+    index = opened()
+    before = texts(index)
+    assert len(list(folder.glob("*.term"))) == 5
+    index.optimise()
+    (segment,) = folder.glob("*.term")
+    index.optimise()
+    assert (list(folder.glob("*.term")), texts(index)) == ([segment], before)
+    assert [hit.id for hit in search(folder, "word", where={"n": 3}, tokens=["ann"])] == ["3"]

@@ -1,15 +1,20 @@
 """Several writers, and writers that die."""
 
+import os
 import resource
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
+from pathlib import Path
 
 import pytest
 
 from headrace.model import Unavailable
 from headrace.outputs.index import search
+
+LARGE = 3000  # such a commit is made by a process of its own
 
 PRELUDE = """
 import itertools, pathlib, sys
@@ -118,10 +123,11 @@ def test_a_commit_cut_short_at_its_last_step_can_be_repeated(opened, fill, recor
 
 
 @pytest.mark.parametrize("room", [0, 300, 20_000])
-def test_a_commit_that_runs_out_of_room_can_be_repeated(opened, fill, record, room):
+@pytest.mark.parametrize("size", [2000, LARGE])
+def test_a_commit_that_runs_out_of_room_can_be_repeated(opened, fill, record, room, size):
     fill(record("0", "old"), record("kept", "old"))
     index = opened()
-    index.put([record(str(n), f"new {n**30}") for n in range(2000)])
+    index.put([record(str(n), f"new {n**30}") for n in range(size)])
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))
     try:
@@ -131,7 +137,7 @@ def test_a_commit_that_runs_out_of_room_can_be_repeated(opened, fill, record, ro
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert [found.text for found in index.records()] == ["old", "old"]
     index.commit()
-    assert count(index) == 2001
+    assert count(index) == size + 1
 
 
 def test_reading_back_is_not_disturbed_by_writes(opened, fill, record):
@@ -142,3 +148,70 @@ def test_reading_back_is_not_disturbed_by_writes(opened, fill, record):
     index.delete([str(n) for n in range(10)])
     index.optimise()
     assert (len([*seen, *reading]), count(index)) == (10, 0)
+
+
+def children(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for path in lists for child in path.read_text().split()]
+
+
+needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="finds processes in /proc")
+
+
+def test_large_and_small_commits_mix(opened, record, folder):
+    index = opened()
+    index.put([record("0", "first"), record("small", "first")])
+    index.commit()
+    index.put([record(str(n), "second", vector=[1, n], fields={"n": n}) for n in range(LARGE)])
+    index.commit()
+    index.delete(["1"])
+    index.set_access({"2": ("ann",)})
+    index.commit()
+    index.close()
+    assert count(opened()) == LARGE
+    assert [hit.id for hit in search(folder, "first")] == ["small"]
+    (hit,) = search(folder, "second", tokens=["ann"], where={"n": 2})
+    assert (hit.id, hit.vector) == ("2", [1, 2])
+
+
+@needs_proc
+def test_a_large_commit_never_lands_after_its_successor(spawn, opened):
+    script = f"""
+commit(range({LARGE}), "old")
+print()
+while True: commit(range({LARGE}), "old")
+"""
+    first = spawn("job", script)
+    first.stdout.readline()
+    (deputy,) = children(first.pid)
+    os.kill(deputy, signal.SIGSTOP)
+    try:
+        first.kill()
+        second = spawn("job", "commit([0], 'new')\nindex.close()")
+        with pytest.raises(subprocess.TimeoutExpired):
+            second.wait(1)
+    finally:
+        os.kill(deputy, signal.SIGCONT)
+    assert second.wait(60) == 0
+    assert [found.id for found in opened().records() if found.text == "new"] == ["0"]
+
+
+@needs_proc
+def test_a_commit_whose_process_dies_can_be_repeated(spawn, opened):
+    script = f"""
+import headrace.outputs.index.writer
+headrace.outputs.index.writer._IDLE_SECONDS = 60
+commit(range({LARGE}))
+print()
+input()
+try: commit(["late"])
+except Exception as error: print(repr(error))
+index.commit()
+index.close()
+"""
+    process = spawn("job", script)
+    process.stdout.readline()
+    os.kill(*children(process.pid), signal.SIGKILL)
+    said, _ = process.communicate(b"\n", timeout=60)
+    assert said.startswith(b"Unavailable") and b"status -9" in said
+    assert count(opened()) == LARGE + 1

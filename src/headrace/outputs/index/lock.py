@@ -22,9 +22,10 @@ class WriteLock:
         self._folder = folder
         with ExitStack() as held:
             self._queue = held.enter_context(descriptor(folder / _QUEUE, os.O_RDWR | os.O_CREAT))
-            self._locked = held.enter_context(descriptor(folder))
+            self.descriptor = held.enter_context(descriptor(folder))
+            """A child that inherits it holds the lock too."""
             with _locked(self._queue):
-                held.enter_context(_locked(self._locked))
+                held.enter_context(_locked(self.descriptor))
             self.release = held.pop_all().close
 
     def is_awaited(self) -> bool:
@@ -37,7 +38,7 @@ class WriteLock:
     def is_current(self) -> bool:
         """False once the folder has been deleted or replaced."""
         try:
-            return os.path.samestat(os.fstat(self._locked), self._folder.stat())
+            return os.path.samestat(os.fstat(self.descriptor), self._folder.stat())
         except FileNotFoundError:
             return False
 

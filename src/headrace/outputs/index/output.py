@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace.model import Context, Output, Record, Rejections, Tokens
+from headrace.outputs.index.changes import Changes, Entry
 from headrace.outputs.index.folder import has_index, read_manifest, reporting_faults
 
 if TYPE_CHECKING:
-    from tantivy import Document
-
     from headrace.outputs.index.writer import Writer
 
 DEFAULT_FOLDER = "index"
@@ -22,8 +21,8 @@ class Index(Output):
     """
 
     name = "index"
-    batch_records = 5000
-    batch_bytes = 4 << 20
+    batch_records = 10_000
+    batch_bytes = 8 << 20
 
     def __init__(self, path: str | Path | None = None) -> None:
         self.path = None if path is None else Path(path).expanduser()
@@ -49,30 +48,28 @@ class Index(Output):
             self._writer = None
 
     def put(self, records: Sequence[Record]) -> Rejections:
-        from headrace.outputs.index.schema import to_entry
-
-        if len(self._entries) > 2 * self.batch_records or self._size > 2 * self.batch_bytes:
+        if len(self._changes) > 2 * self.batch_records or self._size > 2 * self.batch_bytes:
             self.commit()  # memory stays flat even for a caller that seldom commits
+        entries, access = self._changes.entries, self._changes.access
         rejections: dict[str, Exception] = {}
         for record in records:
             try:
-                self._entries[record.key] = to_entry(record)
+                entries[record.key] = entry = Entry.of(record)
             except Exception as error:
                 rejections[record.key] = error
             else:
-                self._access.pop(record.key, None)
-                self._size += len(record.text)
+                access.pop(record.key, None)
+                self._size += len(entry.record)
         return rejections
 
     def delete(self, keys: Sequence[str]) -> Rejections:
         for key in keys:
-            self._entries[key] = None
-            self._access.pop(key, None)
+            self._changes.entries[key] = None
+            self._changes.access.pop(key, None)
         return None
 
     def set_access(self, access: Mapping[str, Tokens]) -> Rejections:
-        from headrace.outputs.index.schema import to_entry, to_record
-
+        entries = self._changes.entries
         rejections: dict[str, Exception] = {}
         for key, tokens in access.items():
             try:
@@ -80,17 +77,15 @@ class Index(Output):
             except (TypeError, UnicodeError) as error:
                 rejections[key] = error
                 continue
-            if key not in self._entries:
-                self._access[key] = tokens
-            elif (entry := self._entries[key]) is not None:
-                record = to_record(entry)
-                record.access = tokens
-                self._entries[key] = to_entry(record)
+            if key not in entries:
+                self._changes.access[key] = tokens
+            elif (entry := entries[key]) is not None:
+                entries[key] = entry.with_access(tokens)
         return rejections
 
     def commit(self) -> None:
-        if self._entries or self._access:
-            self._shared_writer().commit(self._entries, self._access)
+        if self._changes:
+            self._shared_writer().commit(self._changes)
             self._forget_changes()  # only now, so that a failed commit can be repeated
 
     def records(self) -> Iterator[Record]:
@@ -120,6 +115,5 @@ class Index(Output):
         return self._writer
 
     def _forget_changes(self) -> None:
-        self._entries: dict[str, Document | None] = {}
-        self._access: dict[str, Tokens] = {}
+        self._changes = Changes()
         self._size = 0

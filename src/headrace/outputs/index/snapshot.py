@@ -10,8 +10,9 @@ from msgspec import Struct, json
 from tantivy import DocAddress, FieldType, Query
 
 from headrace.model import Record
+from headrace.outputs.index.changes import Entry
 from headrace.outputs.index.folder import TANTIVY_META, read_manifest
-from headrace.outputs.index.schema import DOCUMENT_NUMBERS, SCHEMA, to_record
+from headrace.outputs.index.schema import DOCUMENT_NUMBERS, SCHEMA, to_entry
 
 Ranked: TypeAlias = list[tuple[float, DocAddress]]
 """Scores and the records that have them, best first."""
@@ -60,16 +61,28 @@ class Snapshot:
         values = self.searcher.fast_field_values(field, addresses)
         return cast(list[int], [value or 0 for value in values])
 
+    def entry(self, address: DocAddress) -> Entry:
+        return to_entry(self.searcher.doc(address))
+
     def record(self, address: DocAddress) -> Record:
-        return to_record(self.searcher.doc(address))
+        return self.entry(address).to_record()
 
     def records(self, query: Query) -> Iterator[Record]:
+        for page in self.pages(query):
+            yield from map(self.record, page)
+
+    def pages(self, query: Query) -> Iterator[list[DocAddress]]:
         """Every match. Tantivy has no cursor, so ranges of document numbers serve as pages."""
         width = DOCUMENT_NUMBERS // (self.count(query) // _PAGE + 1)
         for low in range(0, DOCUMENT_NUMBERS, width):
             high = min(low + width, DOCUMENT_NUMBERS) - 1
             page = Query.range_query(SCHEMA, "document", FieldType.Integer, low, high)
-            yield from map(self.record, self.matches(query.and_must_match(page)))
+            yield self.matches(query.and_must_match(page))
+
+    def size(self, segment: int) -> int:
+        """The bytes that a segment takes on disk."""
+        name = self.segments[segment].segment_id.replace("-", "")
+        return sum(path.stat().st_size for path in self.folder.glob(f"{name}.*"))
 
 
 _remembered = lru_cache(maxsize=4)(Snapshot)

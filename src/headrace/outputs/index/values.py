@@ -4,7 +4,7 @@ Fields are taken in their JSON form, so a record read back gives the same terms 
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -15,6 +15,7 @@ from msgspec import DecodeError, json
 from headrace.model import ConfigError
 
 _LONGEST_TERM = 200
+_NESTED = frozenset((list, dict))
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.+Z-]*)?")
 
 
@@ -40,17 +41,19 @@ def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 def describe_fields(fields: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     """The terms that `where` finds the fields by, and the texts among them."""
     terms, texts = [], []
-    for field in fields.items():
-        for name, value in leaves(*field):
-            if type(value) is not str:
-                terms.append(_term(name, value))
-            elif not (date := _DATE.fullmatch(value)):
-                terms.append(_term(name, value))
-                texts.append(value)
-            else:
-                terms.append(_term(name, value[:10]))
-                if date[1]:
-                    terms.append(_term(name, _instant(value)))
+    values: Iterable[tuple[str, Any]] = fields.items()
+    if not _NESTED.isdisjoint(map(type, fields.values())):
+        values = (leaf for field in fields.items() for leaf in leaves(*field))
+    for name, value in values:
+        if type(value) is not str:
+            terms.append(_term(name, value))
+        elif not (date := _DATE.fullmatch(value)):
+            terms.append(_term(name, value))
+            texts.append(value)
+        else:
+            terms.append(_term(name, value[:10]))
+            if date[1]:
+                terms.append(_term(name, _instant(value)))
     return terms, texts
 
 

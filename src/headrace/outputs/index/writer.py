@@ -1,16 +1,14 @@
 """The one writer that a process has for each index."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import RLock, Timer
+from typing import TYPE_CHECKING
 
-import tantivy
-from tantivy import Document, IndexWriter, Query
-
-from headrace.model import Tokens
 from headrace.outputs.index import vector_files
+from headrace.outputs.index.changes import Changes
 from headrace.outputs.index.folder import (
     has_index,
     make_private,
@@ -19,11 +17,14 @@ from headrace.outputs.index.folder import (
     write_manifest,
 )
 from headrace.outputs.index.lock import WriteLock
-from headrace.outputs.index.schema import SCHEMA, any_keyword, to_entry
+from headrace.outputs.index.pen import Pen, compact
 from headrace.outputs.index.snapshot import latest
 
-_HEAP_BYTES = 32_000_000
+if TYPE_CHECKING:
+    from headrace.outputs.index.deputy import Deputy
+
 _IDLE_SECONDS = 0.5
+_LARGE_COMMIT = 2500  # so many records repay the start of a process
 
 _writers: dict[tuple[int, Path], "Writer"] = {}
 
@@ -37,28 +38,27 @@ def writer_for(folder: Path) -> "Writer":
 class Writer:
     """Makes whole commits, one at a time, so no caller's work ever hangs on another's.
 
-    Between commits it keeps Tantivy's writer, whose merges go on in the background, until it has
-    been idle for a moment or another process asks.
+    Between commits it keeps its pen, whose merges go on in the background, until it has been idle
+    for a moment or another process asks.
     """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._mutex = RLock()
-        self._held: tuple[WriteLock, IndexWriter] | None = None
+        self._lock: WriteLock | None = None
+        self._pen: Pen | Deputy | None = None
         self._idle: Timer | None = None
 
-    def commit(self, entries: Mapping[str, Document | None], access: Mapping[str, Tokens]) -> None:
-        """Replace or (for None) delete the records of some keys, and set the access of others."""
-        with self._turn() as writer:
-            writer.delete_documents_by_query(any_keyword("key", [*entries, *access]))
-            for entry in entries.values():
-                if entry is not None:
-                    writer.add_document(entry)
-            if access and (snapshot := latest(self._folder)):
-                for record in snapshot.records(any_keyword("key", access)):
-                    record.access = access[record.key]
-                    writer.add_document(to_entry(record))
-            writer.commit()
+    def commit(self, changes: Changes) -> None:
+        with self._turn() as lock:
+            if len(changes) >= _LARGE_COMMIT:
+                from headrace.outputs.index.deputy import Deputy
+
+                if not isinstance(self._pen, Deputy):
+                    self._close_pen()
+                    self._pen = Deputy(self._folder, lock)
+            self._pen = self._pen or Pen(self._folder)
+            self._pen.commit(changes)
 
     def set_identity(self, job: str, identity: str) -> None:
         with self._turn():
@@ -67,14 +67,10 @@ class Writer:
             write_manifest(self._folder, manifest)
 
     def compact(self) -> None:
-        """Drop what is left of deleted records. Tantivy's binding cannot ask for a merge."""
-        with self._turn() as writer:
-            snapshot = latest(self._folder)
-            if snapshot and any(segment.deletes for segment in snapshot.segments):
-                writer.delete_documents_by_query(Query.all_query())
-                for record in snapshot.records(Query.all_query()):
-                    writer.add_document(to_entry(record))
-                writer.commit()
+        with self._turn():
+            self._close_pen()
+            if snapshot := latest(self._folder):
+                compact(snapshot)
         self.release()
 
     def release(self) -> None:
@@ -82,28 +78,27 @@ class Writer:
         with self._mutex:
             if self._idle:
                 self._idle.cancel()
-            if not self._held:
+            if not self._lock:
                 return
-            (lock, writer), self._held = self._held, None
+            lock, self._lock = self._lock, None
             try:
-                # Both only make searches quicker, and the next writer takes them up again.
-                with suppress(ValueError, OSError):
-                    writer.wait_merging_threads()
+                self._close_pen()
+                with suppress(ValueError, OSError):  # searches can do without these files
                     if lock.is_current() and (snapshot := latest(self._folder)):
                         vector_files.refresh(snapshot)
             finally:
                 lock.release()
 
     @contextmanager
-    def _turn(self) -> Iterator[IndexWriter]:
+    def _turn(self) -> Iterator[WriteLock]:
         with self._mutex, reporting_faults(self._folder, "write"):
             if self._idle:
                 self._idle.cancel()
-            if self._held and not (self._held[0].is_current() and has_index(self._folder)):
+            if self._lock and not (self._lock.is_current() and has_index(self._folder)):
                 self.release()
-            lock, writer = self._held = self._held or self._acquire()
             try:
-                yield writer
+                lock = self._lock or self._acquire()
+                yield lock
             except BaseException:
                 self.release()
                 raise
@@ -113,27 +108,17 @@ class Writer:
                 self._idle = Timer(_IDLE_SECONDS, self.release)
                 self._idle.start()
 
-    def _acquire(self) -> tuple[WriteLock, IndexWriter]:
+    def _acquire(self) -> WriteLock:
         make_private(self._folder)
-        lock = WriteLock(self._folder)
-        try:
-            return lock, self._open()
-        except BaseException:
-            lock.release()
-            raise
-
-    def _open(self) -> IndexWriter:
+        self._lock = WriteLock(self._folder)
         manifest = read_manifest(self._folder)
         if not has_index(self._folder):
             write_manifest(self._folder, manifest)  # first, or old identities would count again
-        # Our lock stands in for Tantivy's, which a forked child of the last writer may still hold.
-        (self._folder / ".tantivy-writer.lock").unlink(missing_ok=True)
-        index = tantivy.Index(SCHEMA, str(self._folder))
-        index.config_reader("manual")
-        writer = index.writer(_HEAP_BYTES, num_threads=1)
-        # A commit that was cut short leaves files under names that its repetition needs.
-        writer.garbage_collect_files()
-        # A new writer's first operation is numbered like the last commit, so a merge would treat
-        # it as committed. Spend that number on nothing.
-        writer.delete_documents_by_query(Query.empty_query())
-        return writer
+            self._pen = Pen(self._folder)  # which creates the index
+        return self._lock
+
+    def _close_pen(self) -> None:
+        pen, self._pen = self._pen, None
+        if pen:
+            with suppress(ValueError, OSError):  # the next pen takes up a merge that failed
+                pen.close()
