@@ -43,6 +43,8 @@ def search(args: Namespace, terminal: Terminal) -> bool:
         terminal.note(f"No hits for {args.user}. Records are closed unless their job gives access.")
     elif not hits:
         terminal.note("No hits.")
+    if hits.suggestion:
+        terminal.note(f"Did you mean: {hits.suggestion}")
     return True
 
 

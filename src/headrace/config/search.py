@@ -16,7 +16,7 @@ from headrace.ledger import IndexNote
 from headrace.model import ConfigError, HeadraceError, Unavailable
 from headrace.model.errors import describe, suggest
 from headrace.outputs import index
-from headrace.outputs.index import DEFAULT_FOLDER, Hit, Index
+from headrace.outputs.index import DEFAULT_FOLDER, Hits, Index
 
 if TYPE_CHECKING:
     from headrace.steps.embed import Embed
@@ -33,11 +33,13 @@ def search(
     mode: Literal["text", "vector", "hybrid"] | None = None,
     vector: Sequence[float] | None = None,
     per_document: int | None = None,
-) -> list[Hit]:
+) -> Hits:
     """The best records, whole. Without `user`, the state folder's owner sees everything.
 
     If the jobs searched embed their text, so is the query, and the search is hybrid. If that
     fails and no `mode` is given, it goes by words alone and logs a warning.
+
+    The list's `suggestion` is the query spelled better, or None.
     """
     folder = state_folder(state)
     with Ledger(folder).books() as books:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from headrace.outputs.index.hit import Hit
+from headrace.outputs.index.hit import Hit, Hits
 from headrace.outputs.index.output import DEFAULT_FOLDER, Index
 
 if TYPE_CHECKING:
@@ -18,4 +18,4 @@ else:
         return search
 
 
-__all__ = ["DEFAULT_FOLDER", "Hit", "Index", "search"]
+__all__ = ["DEFAULT_FOLDER", "Hit", "Hits", "Index", "search"]

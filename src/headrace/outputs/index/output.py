@@ -1,6 +1,6 @@
 """The index as an output. Whatever needs Tantivy is imported at the first write or read."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ from headrace.outputs.index.changes import Changes, Entry
 from headrace.outputs.index.folder import has_index, read_manifest, reporting_faults
 
 if TYPE_CHECKING:
+    from headrace.outputs.index.snapshot import Snapshot
     from headrace.outputs.index.writer import Writer
 
 DEFAULT_FOLDER = "index"
@@ -104,9 +105,27 @@ class Index(Output):
         self._shared_writer().set_identity(self._job, identity)
 
     def optimise(self) -> None:
+        from headrace.outputs.index.pen import compact
+
+        self._at_rest(compact)
+
+    def update_spelling(self) -> None:
+        """Write out the index's words, which makes "did you mean" quicker until the next change."""
+        from headrace.outputs.index.dictionary import rebuild
+
+        self._at_rest(rebuild)
+
+    def access_filter(self, tokens: Sequence[str]) -> str:
+        """In Tantivy's query language."""
+        from headrace.outputs.index.values import keyword
+
+        escaped = (keyword(token).replace("\\", "\\\\").replace('"', '\\"') for token in tokens)
+        return "access: IN [{}]".format(" ".join(f'"{term}"' for term in escaped))
+
+    def _at_rest(self, task: "Callable[[Snapshot], None]") -> None:
         self.commit()
         if has_index(self._folder):
-            self._shared_writer().compact()
+            self._shared_writer().at_rest(task)
 
     def _shared_writer(self) -> "Writer":
         from headrace.outputs.index.writer import writer_for

@@ -1,6 +1,7 @@
 """What a typed query asks for. Only quotes and a leading minus are syntax, so none is invalid."""
 
 import re
+from collections.abc import Mapping
 from itertools import groupby, pairwise
 from typing import TypeAlias
 
@@ -19,6 +20,7 @@ _TERM = re.compile(
     rf"(?P<minus>(?<!\S)-(?!-))?"
     rf"(?:[{_QUOTES}](?P<quoted>[^{_QUOTES}]*)[{_QUOTES}]|(?P<bare>[^{_SEPARATORS}]+))"
 )
+_WORD = re.compile(rf"[^{_SEPARATORS}!-/:-@\[-`{{-~‘’]+")  # up to any usual punctuation
 _FILLERS = re.compile(
     "a|about|an|and|are|as|at|be|by|can|could|did|do|does|for|from|had|has|have|how|i|if|in|is|it"
     "|me|my|of|on|or|our|should|that|the|there|this|to|was|we|were|what|what s|when|where|which"
@@ -74,6 +76,18 @@ def sought(query: str) -> str:
         return ""
     kept = _TERM.sub(lambda found: "" if found["minus"] else found[0], query[:_LONGEST_QUERY])
     return " ".join(kept.split())
+
+
+def reworded(query: str, corrections: Mapping[str, str]) -> str:
+    """The query as typed, but for some folded words that it seeks."""
+
+    def word(found: re.Match[str]) -> str:
+        folded = fold(found[0]).split()
+        if corrections.keys().isdisjoint(folded):
+            return found[0]
+        return "-".join(corrections.get(piece, piece) for piece in folded)
+
+    return _TERM.sub(lambda term: term[0] if term["minus"] else _WORD.sub(word, term[0]), query)
 
 
 def _is_filler(typed: str, phrase: Phrase) -> bool:

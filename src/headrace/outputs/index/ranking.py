@@ -9,6 +9,7 @@ from tantivy import DocAddress, Occur, Query
 from headrace.outputs.index.query import Phrase, Terms
 from headrace.outputs.index.schema import SCHEMA, WEIGHTS
 from headrace.outputs.index.snapshot import Ranked, Snapshot
+from headrace.outputs.index.view import View
 
 Ranking: TypeAlias = Callable[[Query, int], Ranked]
 """Gives the best of the records in a scope, down to a depth."""
@@ -17,21 +18,21 @@ _FUSION_DEPTH = 100
 _FUSION_DAMPING = 60  # the customary constant of reciprocal rank fusion
 
 
-def by_words(snapshot: Snapshot, terms: Terms, scope: Query, depth: int) -> Ranked:
+def by_words(view: View, terms: Terms, scope: Query, depth: int) -> Ranked:
     """Records with all the words, scoring above 1, and then those with some, scoring below."""
     if not terms.words and not terms.required:
         return []
     base = [(Occur.Must, Query.const_score_query(scope, 0)), *_syntax(terms)]
     every = _clauses(Occur.Must, terms.words)
     wording = _clauses(Occur.Should, [terms.wording] if len(terms.wording) > 1 else [])
-    complete = snapshot.top(Query.boolean_query(base + every + wording), depth)
+    complete = view.top(Query.boolean_query(base + every + wording), depth)
     ranked = [(1 + score, address) for score, address in complete]
     fragments = terms.fragments
     if len(ranked) < depth and fragments and len(fragments) + len(terms.required) > 1:
         some = Query.boolean_query(_clauses(Occur.Should, fragments))
         query = Query.boolean_query([*base, (Occur.Should if terms.required else Occur.Must, some)])
         seen = {_place(address) for _, address in complete}
-        partial = (hit for hit in snapshot.top(query, depth) if _place(hit[1]) not in seen)
+        partial = (hit for hit in view.top(query, depth) if _place(hit[1]) not in seen)
         ranked += [(score / (1 + score), address) for score, address in partial]
     return ranked[:depth]
 
@@ -85,10 +86,10 @@ def _syntax(terms: Terms) -> list[tuple[Occur, Query]]:
 
 
 def _clauses(occur: Occur, phrases: Iterable[Phrase]) -> list[tuple[Occur, Query]]:
-    return [(occur, _anywhere(phrase)) for phrase in phrases]
+    return [(occur, anywhere(phrase)) for phrase in phrases]
 
 
-def _anywhere(phrase: Phrase) -> Query:
+def anywhere(phrase: Phrase) -> Query:
     fields = (Query.boost_query(_within(name, phrase), weight) for name, weight in WEIGHTS.items())
     return Query.boolean_query([(Occur.Should, field) for field in fields])
 

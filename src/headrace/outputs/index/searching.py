@@ -11,13 +11,14 @@ from tantivy import Occur, Query
 from headrace.model import ConfigError
 from headrace.model.errors import suggest
 from headrace.outputs.index.folder import reporting_faults
-from headrace.outputs.index.hit import Hit
+from headrace.outputs.index.hit import Hit, Hits
 from headrace.outputs.index.query import Terms, parse
 from headrace.outputs.index.ranking import Ranking, by_document, by_words, fused, obeying
 from headrace.outputs.index.schema import SCHEMA, any_keyword
-from headrace.outputs.index.snapshot import Ranked, Snapshot, latest
+from headrace.outputs.index.snapshot import Ranked, latest
 from headrace.outputs.index.snippets import Snippets
 from headrace.outputs.index.values import wanted_terms
+from headrace.outputs.index.view import View
 
 Mode: TypeAlias = Literal["text", "vector", "hybrid"]
 
@@ -33,7 +34,7 @@ def search(
     vector: Sequence[float] | None = None,
     mode: Mode | None = None,
     per_document: int | None = None,
-) -> list[Hit]:
+) -> Hits:
     """The best records in the index in `folder`, among those that pass the filters.
 
     `tokens` are the searcher's, of which a record's access must have one; None sees everything.
@@ -42,12 +43,14 @@ def search(
     mode = mode or ("text" if vector is None else "hybrid")
     _check(mode, vector, limit, per_document)
     terms = parse(query)
-    scope = _scope(job, where or {}, tokens)
+    folder, where = Path(folder).absolute(), dict(where or {})
+    tokens = [tokens] if isinstance(tokens, str) else tokens
+    scope = _scope(job, where)
     with reporting_faults(folder, "search"):
-        snapshot = latest(Path(folder).absolute(), reuse=True)
+        snapshot = latest(folder, reuse=True)
         if not snapshot or not limit:
-            return []
-        ranking = _ranking(snapshot, terms, vector, mode)
+            return Hits()
+        ranking = _ranking(View(snapshot, tokens), terms, vector, mode)
         if per_document is None:
             ranked = ranking(scope, limit)
         else:
@@ -56,7 +59,21 @@ def search(
     snippets = Snippets(terms)
     for hit in hits:
         hit.snippet, hit.highlights = snippets.of(hit.text)
-    return hits
+    return Hits(hits, partial(_suggestion, folder, query, job, where, tokens))
+
+
+def _suggestion(
+    folder: Path,
+    query: str,
+    job: str | None,
+    where: Mapping[str, object],
+    tokens: Sequence[str] | None,
+) -> str | None:
+    from headrace.outputs.index.spelling import suggestion
+
+    with reporting_faults(folder, "search"):
+        snapshot = latest(folder, reuse=True)
+        return suggestion(View(snapshot, tokens), _scope(job, where), query) if snapshot else None
 
 
 def _check(mode: Mode, vector: object, limit: int, per_document: int | None) -> None:
@@ -70,24 +87,20 @@ def _check(mode: Mode, vector: object, limit: int, per_document: int | None) -> 
         raise ConfigError(f"per_document must be at least 1, but is {per_document}")
 
 
-def _scope(job: str | None, where: Mapping[str, object], tokens: Sequence[str] | None) -> Query:
+def _scope(job: str | None, where: Mapping[str, object]) -> Query:
     filters = [
         Query.term_set_query(SCHEMA, "field_value", list(wanted_terms(name, wanted)))
         for name, wanted in where.items()
     ]
     if job is not None:
         filters.append(any_keyword("job", [job]))
-    if tokens is not None:
-        filters.append(any_keyword("access", [tokens] if isinstance(tokens, str) else tokens))
     if not filters:
         return Query.all_query()
     return Query.boolean_query([(Occur.Must, clause) for clause in filters])
 
 
-def _ranking(
-    snapshot: Snapshot, terms: Terms, vector: Sequence[float] | None, mode: Mode
-) -> Ranking:
-    words = partial(by_words, snapshot, terms)
+def _ranking(view: View, terms: Terms, vector: Sequence[float] | None, mode: Mode) -> Ranking:
+    words = partial(by_words, view, terms)
     if mode == "text" or vector is None:
         return words
 
@@ -96,6 +109,6 @@ def _ranking(
     binding = Terms(excluded=terms.excluded) if mode == "vector" else terms
 
     def meaning(scope: Query, depth: int) -> Ranked:
-        return nearest(snapshot, vector, obeying(binding, scope), depth)
+        return nearest(view.snapshot, vector, view.narrow(obeying(binding, scope)), depth)
 
     return meaning if mode == "vector" else partial(fused, [words, meaning])

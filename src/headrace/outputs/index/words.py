@@ -20,6 +20,7 @@ COMPOSING = "[\u1160-\u11ff\u3099\u309a\uff9e\uff9f]"
 
 _COMPOSING = re.compile(COMPOSING)
 _DECOMPOSED = re.compile(f".{COMPOSING}+")
+_UNSPELLED = re.compile(rf"\d|{UNSPACED.pattern}")
 _ZERO_WIDTH_SPACE = "\u200b"
 _IGNORED = re.compile("[\u034f\u0640\ufe00-\ufe0f\U000e0100-\U000e01ef]")  # they only alter shapes
 _to_ascii = TextAnalyzerBuilder(Tokenizer.raw()).filter(Filter.ascii_fold()).build().analyze
@@ -30,6 +31,18 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.encode().translate(_ASCII_FOLDS).decode()
     return _compose(text).translate(_FOLDS)
+
+
+def is_spelled(word: str) -> bool:
+    """Whether a folded word is one that can be misspelt: not a number or a code."""
+    return bool(word) and not _UNSPELLED.search(word)
+
+
+def letters(codes: range) -> list[str]:
+    """Those characters that folded words are spelled with."""
+    return [
+        letter for letter in map(chr, codes) if fold(letter) == letter != " " and is_spelled(letter)
+    ]
 
 
 def _compose(text: str) -> str:

@@ -1,13 +1,13 @@
 """The one writer that a process has for each index."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import RLock, Timer
 from typing import TYPE_CHECKING
 
-from headrace.outputs.index import vector_files
+from headrace.outputs.index import dictionary, vector_files
 from headrace.outputs.index.changes import Changes
 from headrace.outputs.index.folder import (
     has_index,
@@ -17,8 +17,8 @@ from headrace.outputs.index.folder import (
     write_manifest,
 )
 from headrace.outputs.index.lock import WriteLock
-from headrace.outputs.index.pen import Pen, compact
-from headrace.outputs.index.snapshot import latest
+from headrace.outputs.index.pen import Pen
+from headrace.outputs.index.snapshot import Snapshot, latest
 
 if TYPE_CHECKING:
     from headrace.outputs.index.deputy import Deputy
@@ -66,11 +66,12 @@ class Writer:
             manifest.identities[job] = identity
             write_manifest(self._folder, manifest)
 
-    def compact(self) -> None:
+    def at_rest(self, task: Callable[[Snapshot], None]) -> None:
+        """Run a task on the last commit, once merges have ended and while nobody writes."""
         with self._turn():
             self._close_pen()
             if snapshot := latest(self._folder):
-                compact(snapshot)
+                task(snapshot)
         self.release()
 
     def release(self) -> None:
@@ -85,6 +86,7 @@ class Writer:
                 self._close_pen()
                 with suppress(ValueError, OSError):  # searches can do without these files
                     if lock.is_current() and (snapshot := latest(self._folder)):
+                        dictionary.drop_outdated(snapshot)
                         vector_files.refresh(snapshot)
             finally:
                 lock.release()
