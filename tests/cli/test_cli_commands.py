@@ -5,13 +5,15 @@ from project_helper import TABLE, counts
 
 import headrace as hr
 
+NO_PERMISSIONS = 'path = "docs", permissions = false'
+
 
 @pytest.fixture
 def synced(desk):
     desk.write("docs/refunds.txt", "A refund takes thirty days.")
     desk.write("docs/old/draft.txt", "A draft of the refund policy.")
     (desk / "docs/blob.bin").write_bytes(bytes(range(256)))
-    desk.configure('access = ["ann"]', outputs='["index", "table"]')
+    desk.configure('access = ["ann"]', source=NO_PERMISSIONS, outputs='["index", "table"]')
     desk.first = desk.run("sync")
     return desk
 
@@ -89,7 +91,7 @@ def test_search_as_a_person(synced):
     assert len(synced.found("refund", "--as", "ann")) == 2
     assert synced.found("refund", "--as", "bob") == []
     for access, hits in ('access = "public"', 2), ("", 0):
-        synced.configure(access, outputs='["index", "table"]')
+        synced.configure(access, source=NO_PERMISSIONS, outputs='["index", "table"]')
         assert synced.sync()["steps"]["extract"]["ran"] == 0
         assert len(synced.found("refund", "--as", "bob")) == hits
     assert "closed" in synced.run("search", "refund", "--as", "ann").err

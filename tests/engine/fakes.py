@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 import headrace as hr
+from headrace.model import Acl
 
 QUICK = hr.Retries(backoff=0.001, patience=0.02)
 
@@ -189,3 +190,7 @@ class Only(hr.Step):
 @hr.step(reads=["text"])
 def words(doc):
     return [doc.replace(part=word, text=word) for word in doc.text.split()]
+
+
+def restrict(doc):
+    return doc.replace(access=Acl(["corp:group:eng", "corp:dee"], ["corp:ann"]))

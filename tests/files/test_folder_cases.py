@@ -25,7 +25,7 @@ COSTLY = """
 def thirty(desk):
     desk.fill("docs/many", 30)
     desk.write("my_steps.py", COSTLY)
-    desk.configure('steps = ["extract", "my_steps:costly"]', 'access = "public"')
+    desk.configure('steps = ["extract", "my_steps:costly"]')
     desk.sync()
     return desk
 
@@ -81,22 +81,22 @@ def test_a_renamed_folder_is_a_move(thirty):
 def test_what_is_unreadable_stays_but_is_closed(desk, locked, mode):
     desk.write("docs/sub/b.txt", "apple")
     desk.write("docs/sub-2/gone.txt", "apple")
-    desk.configure('access = "public"', outputs='["index"]')
+    desk.configure(outputs='["index"]')
     desk.sync()
     desk.write("docs/a.txt", "apple")
     os.unlink("docs/sub-2/gone.txt")
     os.chmod(locked, mode)
     assert "permission denied" in desk.unprivileged("sync", status=1).err
     assert desk.found("apple") == ["a.txt", "sub/b.txt"]
-    assert desk.found("apple", "--as", "ann") == ["a.txt"]
+    assert desk.found("apple", "--as", "root") == ["a.txt"]
     os.chmod(locked, 0o700)
     desk.sync()
-    assert desk.found("apple", "--as", "ann") == ["a.txt", "sub/b.txt"]
+    assert desk.found("apple", "--as", "root") == ["a.txt", "sub/b.txt"]
 
 
 def test_an_unreadable_parent_of_the_root_closes_everything(desk):
     desk.write("above/docs/a.txt", "apple")
-    desk.configure('access = "public"', source='path = "above/docs"')
+    desk.configure(source='path = "above/docs"')
     desk.sync()
     os.chmod("above", 0)
     desk.unprivileged("sync", status=1)

@@ -73,7 +73,9 @@ def test_a_step_runs_again_only_when_what_it_reads_changes(state, reads, change,
 def test_a_step_gives_the_same_records_however_it_is_run(options):
     texts = ["skip", "split", "new", "drop", "edit"]
     docs = [hr.Document(text, text, "Title", fields={"x": 1}, access=["ann"]) for text in texts]
-    job = job_of([hr.step(reads=["text", "title", "fields"], **options)(rework)], *docs)
+    job = job_of(
+        [hr.step(reads=["text", "title", "fields"], grants=True, **options)(rework)], *docs
+    )
     for again in False, True:
         report = synced(job)
         assert sum(counts["cached"] for counts in report.steps.values()) == 5 * (

@@ -189,7 +189,7 @@ def test_a_snapshot_keeps_one_whole_version_of_a_document(state):
 
 def test_access_changes_reach_a_collection_and_the_job_that_it_feeds(tmp_path):
     def syncs(access):
-        source = hr.Files(tmp_path / "docs")
+        source = hr.Files(tmp_path / "docs", permissions=False)
         first = synced(hr.Job("job", source, [hr.Store("kept")], [], access=access))
         second = synced(hr.Job("copy", hr.Collection("kept"), ["extract"], access="public"))
         return first, second
@@ -261,7 +261,7 @@ def test_the_collection_commands(tmp_path):
         [outputs.raw]
         type = "collection"
         [jobs.docs]
-        source = { type = "files", path = "docs" }
+        source = { type = "files", path = "docs", permissions = false }
         steps = []
         outputs = ["raw"]
         access = ["ann"]

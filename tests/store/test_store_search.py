@@ -19,7 +19,7 @@ def test_from_files_to_answers_with_a_real_model(tmp_path):
     write(tmp_path / "docs", FILES)
     Path("headrace.toml").write_text("""
         [jobs.docs]
-        source = { type = "files", path = "docs" }
+        source = { type = "files", path = "docs", permissions = false }
         steps = ["extract", "chunk", { type = "embed", model = "Xenova/all-MiniLM-L6-v2" }]
         access = ["ann"]
     """)

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from itertools import chain
 from typing import IO, Any, Literal
 
 from headrace.config.state import Place, state_folder
-from headrace.ledger import locked
-from headrace.model import ConfigError, Document
+from headrace.engine.rules import stored_accesses
+from headrace.ledger import LedgerFile, locked
+from headrace.model import Acl, ConfigError, Document
+from headrace.model.access import rules_of
 from headrace.model.errors import suggest
 from headrace.model.text import escape, unescape
+from headrace.model.verdict import parents_in
 from headrace.store import frozen
 from headrace.store.blobs import Damaged
 from headrace.store.export import write_document
@@ -67,8 +71,13 @@ class Collection:
         """Apply each document by its `mode`, in order. Either all take effect or none."""
         with self._writing(create=True) as shelf:
             shelf.create()
+            acls = set()
             for doc in docs:
                 _apply(shelf, doc)
+                if isinstance(doc.access, Acl) and doc.access.rules:
+                    acls.add(doc.access)
+            if acls:
+                self._keep_rules(acls)
 
     def delete(self, *ids: str) -> int:
         """Delete documents, and return how many there were."""
@@ -93,6 +102,18 @@ class Collection:
         """Delete the whole collection. A job that stores it fills it again at its next sync."""
         with self._writing() as shelf:
             shelf.destroy()
+
+    def _keep_rules(self, acls: set[Acl]) -> None:
+        """Rows hold only tokens, so their rules go to the ledger before the rows are committed."""
+        if parents_in(rules_of(*acls)):
+            raise ConfigError("only a job's documents can name a parent by its id; give its access")
+        state = state_folder(self._state)
+        with closing(LedgerFile(state, create=True)) as ledger:
+            rules = ledger.collection_rules(self.name)
+            for acl in acls:
+                rules.note(acl)
+            rules.save()
+            rules.tidy(lambda: chain(acls, stored_accesses(state)))
 
     @contextmanager
     def _shelf(self, *, create: bool = False) -> Iterator[Shelf]:

@@ -14,11 +14,13 @@ from headrace.config.search import index_note
 from headrace.config.state import Place
 from headrace.engine import job as engine
 from headrace.engine.job import Definition, Limits
+from headrace.engine.policy import AccessMode
 from headrace.engine.report import Observer, Report
 from headrace.engine.retries import Retries
 from headrace.engine.verify import Drift
 from headrace.model import Access, ConfigError, Output, Source, Step
 from headrace.model.functions import FunctionStep
+from headrace.sources.files import Files
 from headrace.steps.store import Store
 
 T = TypeVar("T")
@@ -45,6 +47,7 @@ class Job(Definition):
         outputs: Sequence[OutputLike | engine.Branch] = ("index",),
         *,
         access: Access | None = None,
+        access_mode: AccessMode = "fallback",
         retries: Retries | None = None,
         limits: Limits | None = None,
         workers: int | None = None,
@@ -60,6 +63,7 @@ class Job(Definition):
             _source(source),
             branches + _stores([shared, *(b.steps for b in branches)]),
             access=access,
+            access_mode=access_mode,
             retries=retries,
             limits=limits,
             workers=workers,
@@ -78,7 +82,14 @@ class Job(Definition):
         """Bring the outputs in step. Trouble with documents and connections is in the report."""
         with Ledger(state).open(self, dry_run=dry_run) as session:
             session.book.state.folder = os.fsencode(self.folder) if self.folder else None
-            return session.sync(full=full, confirm_deletes=confirm_deletes, observer=observer)
+            report = session.sync(full=full, confirm_deletes=confirm_deletes, observer=observer)
+        own = isinstance(self.source, Files) and self.source.permissions
+        if own and self.access and self.access_mode == "fallback":
+            report.notes.append(
+                "the job's access has no effect, since every file has its own permissions; "
+                'to use it, set access_mode to "append" or "override"'
+            )
+        return report
 
     def verify(
         self, state: Place = None, *, repair: bool = False, take_over: bool = False

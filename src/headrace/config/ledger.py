@@ -1,5 +1,6 @@
 """`Ledger`, as programs open it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -22,4 +23,6 @@ class Ledger(ledger.Ledger):
         with super().open(job, dry_run=dry_run) as session:
             if not dry_run:
                 session.book.state.index = index_note(job)
+                session.book.state.authority = job.source.authority
+                session.book.state.config = os.fsencode(job.config) if job.config else None
             yield session

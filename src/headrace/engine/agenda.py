@@ -10,15 +10,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from headrace.engine.checkpoints import Checkpoints
 from headrace.engine.coordinator import Coordinator
 from headrace.engine.planner import deleting, remembered
+from headrace.engine.process.tasks import Trouble
 from headrace.engine.report import Outcome
 from headrace.engine.spool import Spool
 from headrace.engine.work import Edit, Request, Work
-from headrace.ledger import Book, Entry
-from headrace.model import Ref
-from headrace.model.access import tokens
+from headrace.ledger import Book, Delivery, Entry
+from headrace.model import NOBODY, Gone, Ref
 from headrace.model.errors import describe
 from headrace.model.text import escape, unescape
 
@@ -41,6 +43,7 @@ class Agenda:
         self.has_containers = book.has_containers()
         self._book, self._folder, self._tally = book, folder, coordinator.tally
         self._found, self._put_off = Spool(folder), Spool(folder)
+        self._policy = coordinator.job.policy
         self._round = 1
         self._put_off_in = bytearray()
         """By row, the round in which the document was last put off."""
@@ -73,7 +76,7 @@ class Agenda:
         requests: list[Request] = []
         asked: set[str] = set()
         for position, (ref, id) in enumerate(zip(refs, ids, strict=True)):
-            row = rows.get(stamp(id, ref.version, ref.access)) if rows else None
+            row = rows.get(stamp(id, ref)) if rows else None
             if row is None or id in active or id in asked or marks[row]:
                 request = special.get(position) or Request(ref, id)
                 request.segment = segment
@@ -159,8 +162,10 @@ class Agenda:
                 self._unload(request)
                 self._postpone(request, entry.row)
                 return None
-            indexed = entry.hub or any(delivery.records for delivery in entry.deliveries.values())
+            indexed = entry.hub or any(map(_taken, entry.deliveries.values()))
             work = Work(request, entry, known=True, indexed=indexed)
+            if request.ref.access_version is not None and not request.edit:
+                self._read_access(work)
         if not request.edit:  # the source must later be asked in a way that it recognises
             id: object = request.ref.id
             work.entry.numeric = type(id) is int
@@ -170,13 +175,27 @@ class Agenda:
         self.coordinator.start(work)
         return work
 
+    def _read_access(self, work: Work) -> None:
+        """A new document has no records to restrict, so its access is left to the fetch."""
+        ref = work.request.ref
+        try:
+            work.request.ref = replace(
+                ref, access=self.coordinator.job.source.access(ref) or NOBODY
+            )
+        except Exception as error:
+            work.request.ref = replace(ref, access=NOBODY, version=None, access_version=None)
+            if not isinstance(error, Gone):  # the fetch will tell what became of it
+                work.troubles.append(Trouble(f"access: {describe(error)}"))
+
     def _must_wait(self, request: Request, entry: Entry) -> bool:
         if entry.row < len(self._put_off_in) and self._put_off_in[entry.row] == self._round:
             return True  # behind an earlier request
         ref = request.ref
         if ref.version is not None or request.parts or request.edit or entry.failure or entry.hub:
             return False  # more than a routine recheck
-        return self._round == 1 and (ref.access is None or tokens(ref.access) == entry.access)
+        if ref.access_version is not None:
+            return False  # it may hide a revocation
+        return self._round == 1 and self._policy.given(ref.access) in (None, entry.access)
 
     def _postpone(self, request: Request, row: int) -> None:
         self._put_off_in += bytes(max(0, row + 1 - len(self._put_off_in)))
@@ -255,6 +274,11 @@ class Agenda:
                 source.settled(remembered(work.entry).id, work.outcome.name.lower())
             except Exception as error:
                 self._tally.problem(f"the source's settled method failed: {describe(error)}")
+
+
+def _taken(delivery: Delivery) -> bool:
+    """A fragment has no records to show for it."""
+    return bool(delivery.records or (delivery.basis and not delivery.skipped))
 
 
 def _may_have_moved(entry: Entry) -> bool:

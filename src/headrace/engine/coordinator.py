@@ -13,7 +13,7 @@ from headrace.engine.crew import Mailbox
 from headrace.engine.deliver.changes import NOTHING, Change
 from headrace.engine.deliver.courier import Courier
 from headrace.engine.job import Definition
-from headrace.engine.planner import Planner, deleting
+from headrace.engine.planner import Planner, closing, deleting
 from headrace.engine.process.fetching import version_text
 from headrace.engine.process.pipeline import Pipeline
 from headrace.engine.process.tasks import Result, Seen, Task, Trouble
@@ -32,7 +32,7 @@ class Coordinator:
         self, job: Definition, book: Book, routes: Sequence[Route], tally: Tally, state: Path
     ) -> None:
         self.job, self.routes, self.tally = job, routes, tally
-        self.planner = Planner(job, routes)
+        self.planner = Planner(job, routes, book.rules)
         self.pipeline = Pipeline(job, [route.outlet() for route in routes], state)
         self.eager = False
         """Try failed documents even if they are not due, or were given up."""
@@ -90,6 +90,8 @@ class Coordinator:
         entry, ref = work.entry, work.request.ref
         if edit is deleting:
             entry.gone, entry.failure = True, None
+        elif edit is closing:
+            entry.closed = True
         elif ref.version is not None:  # the caller vouches for this version
             entry.version, entry.gone, entry.failure = version_text(ref.version), False, None
         for route in self.routes:

@@ -3,13 +3,16 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 from msgspec import Struct
 
+from headrace.engine.policy import AccessMode, Policy
 from headrace.engine.process.keys import KeyTemplate
 from headrace.engine.retries import Retries
 from headrace.model import NOBODY, PUBLIC, Access, ConfigError, Output, Source, Step
-from headrace.model.access import tokens
+from headrace.model.access import check_authority, scoped
+from headrace.model.errors import suggest
 from headrace.model.plugins import check_reads
 
 
@@ -53,6 +56,7 @@ class Definition:
         branches: Sequence[Branch],
         *,
         access: Access | None = None,
+        access_mode: AccessMode = "fallback",
         retries: Retries | None = None,
         limits: Limits | None = None,
         workers: int | None = None,
@@ -62,8 +66,9 @@ class Definition:
         self.source = source
         self.branches = list(branches)
         """Each with its whole chain of steps, the shared ones included."""
-        self.access = NOBODY if access is None else tokens(access)
-        """For documents to which the source gives none."""
+        self.access = NOBODY if access is None else scoped(access, "", name)
+        self.access_mode = access_mode
+        """The job's access stands in for, adds to, or replaces the source's."""
         self.retries = retries or Retries()
         self.limits = limits or Limits()
         self.workers = _cores() if workers is None else workers
@@ -71,7 +76,20 @@ class Definition:
         """Seconds after which a change feed is checked against a full listing."""
         if isinstance(access, str) and access != PUBLIC:
             raise ConfigError(f'access must be "public" or a list of principals: ["{access}"]')
+        if access_mode not in (modes := get_args(AccessMode)):
+            raise ConfigError(
+                f"there is no access_mode '{access_mode}'; {suggest(access_mode, modes)}"
+            )
+        if access is None and access_mode != "fallback":
+            raise ConfigError(f"access_mode '{access_mode}' needs the job's own access; set it")
         self._check()
+
+    @property
+    def policy(self) -> Policy:
+        mode = (
+            "fallback" if self.replays else self.access_mode
+        )  # what was stored has had it applied
+        return Policy(self.name, self.source.authority, self.access, mode)
 
     @property
     def steps(self) -> list[Step]:
@@ -83,6 +101,8 @@ class Definition:
             raise ConfigError(f"{self.name!r} cannot name a job; use printable characters")
         if not self.branches:
             raise ConfigError(f"job '{self.name}' has no outputs; give it one")
+        if self.source.authority:
+            check_authority(self.source.authority)
         least = {
             "workers": self.workers,
             "concurrency": self.source.concurrency,

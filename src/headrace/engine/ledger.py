@@ -10,6 +10,7 @@ from headrace.engine.accounts import JobStatus, Story, status_of, story_of
 from headrace.engine.deliver.sender import Sender
 from headrace.engine.job import Branch, Definition
 from headrace.engine.route import Route
+from headrace.engine.rules import stored_accesses
 from headrace.engine.session import Session
 from headrace.engine.verify import Comparison, Drift, source_drift
 from headrace.ledger import Book, LedgerFile, locked
@@ -134,6 +135,7 @@ class Ledger:
                     records += self._forget(book, each)
                 if output is None:
                     book.erase()
+                    book.rules.collect(stored_accesses(self.state))
         return records
 
     @contextmanager

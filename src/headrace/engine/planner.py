@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from msgspec.structs import replace
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from headrace.engine.deliver import changes
 from headrace.engine.deliver.changes import NOTHING, Change
@@ -14,9 +14,8 @@ from headrace.engine.job import Definition
 from headrace.engine.process.fetching import version_text
 from headrace.engine.process.tasks import Held, Product, Result, Seen, Trouble
 from headrace.engine.route import Route
-from headrace.ledger import Delivery, Entry, Failure
-from headrace.model import NOBODY, Access, Ref, Tokens
-from headrace.model.access import tokens
+from headrace.ledger import Delivery, Entry, Failure, Rules
+from headrace.model import NOBODY, Ref, Tokens
 from headrace.model.fingerprint import fingerprint
 from headrace.model.text import storable, unescape
 
@@ -26,21 +25,29 @@ _NOTHING_HELD = Held()
 
 
 class Planner:
-    def __init__(self, job: Definition, routes: Sequence[Route]) -> None:
-        self._job, self._routes = job, routes
+    def __init__(self, job: Definition, routes: Sequence[Route], rules: Rules) -> None:
+        self._job, self._routes, self._rules, self._policy = job, routes, rules, job.policy
         outputs = sorted((route.name, route.fingerprint) for route in routes)
-        self.setup = int(fingerprint(job.source.fingerprint(), outputs, job.access), 16)
+        self.setup = int(fingerprint(job.source.fingerprint(), outputs, self._policy), 16)
         """Stands for the whole configuration."""
+        self._last_access: object = None
+        self._access_text = ""
 
-    def stamp(self, id: str, version: object, access: Access | None) -> int:
+    def stamp(self, id: str, ref: Ref) -> int:
         """One number for all that would make any output stale."""
-        text = f"{id}\0{version}" if access is None else f"{id}\0{version}\0{tokens(access)}"
+        access = ref.access if ref.access_version is None else ref.access_version
+        if access is not self._last_access:  # neighbours in a listing mostly share theirs
+            self._access_text = _digest(ref.access_version) or _text(self._policy.given(access))
+            self._last_access = access if isinstance(access, str | tuple | None) else object()
+        text = f"{id}\0{ref.version}\0{self._access_text}"  # as `_stamp`, but a call is costly here
         return xxh3_64_intdigest(text.encode(errors="surrogatepass"), self.setup) >> 1
 
     def access_changes(self, ref: Ref, entry: Entry) -> Changes:
         """What the listing alone tells us to change. It goes ahead of any content."""
+        entry.access_version = _digest(ref.access_version)
         if ref.access is not None:
-            entry.access, entry.access_listed = tokens(ref.access), True
+            entry.access, entry.access_listed = self._policy.given(ref.access), True
+            self._rules.note(entry.access)
         for route in self._routes:
             if (old := entry.deliveries.get(route.name)) and old.access != self._access(entry):
                 current = self._current(route, old, entry, version_text(ref.version), ref)
@@ -50,7 +57,9 @@ class Planner:
         """Without a fetch, close the records of a changed document whose access comes with one."""
         version = version_text(ref.version)
         changed = entry.access_listed or version not in (None, entry.version)
-        if forbidden or (changed and ref.access is None and entry.access is not None):
+        unknown = changed and ref.access is None and entry.access is not None
+        if forbidden or (unknown and self._policy.mode != "override"):
+            entry.closed = True
             for route in self._routes:
                 if old := entry.deliveries.get(route.name):
                     yield route, closing(route, old, ref)
@@ -73,7 +82,7 @@ class Planner:
     def waiting(self, ref: Ref, entry: Entry) -> str | None:
         """Why a failed document is not to be tried now."""
         failure = entry.failure
-        if failure is None or failure.stamp != self.stamp(entry.id, ref.version, None):
+        if failure is None or failure.stamp != self._stamp(entry.id, ref.version):
             return None
         if self._job.retries.spent(failure.attempts, time.time() - failure.since):
             return f"{failure.reason} (given up; `sync --full` tries again)"
@@ -87,6 +96,8 @@ class Planner:
             return
         self._note(ref, entry, self._completed(entry, seen) if seen.unread else seen)
         access = self._access(entry)
+        self._rules.note(entry.access)
+        self._rules.note(access)
         # A document with children is fetched every time, since only it can name them.
         version = None if seen.children else seen.version
         for route in self._routes:
@@ -110,7 +121,7 @@ class Planner:
             yield route, change
 
     def failure(self, ref: Ref, entry: Entry, troubles: Sequence[Trouble]) -> Failure:
-        stamp, now = self.stamp(entry.id, ref.version, None), time.time()
+        stamp, now = self._stamp(entry.id, ref.version), time.time()
         last = entry.failure if entry.failure and entry.failure.stamp == stamp else None
         asked = max(trouble.after or 0 for trouble in troubles)
         fatal = any(trouble.kind == "fatal" for trouble in troubles)
@@ -137,9 +148,13 @@ class Planner:
             old = entry.deliveries.get(route.name, NOTHING)
             if old.access != access or old.stamp != route.stamp(entry.version, entry.access_listed):
                 return
-        entry.stamp = self.stamp(
-            entry.id, entry.version, entry.access if entry.access_listed else None
-        )
+        entry.closed = False
+        listed = entry.access_version or _text(entry.access if entry.access_listed else None)
+        entry.stamp = self._stamp(entry.id, entry.version, listed)
+
+    def _stamp(self, id: str, version: object, access: str = "") -> int:
+        text = f"{id}\0{version}\0{access}"
+        return xxh3_64_intdigest(text.encode(errors="surrogatepass"), self.setup) >> 1
 
     def _completed(self, entry: Entry, seen: Seen) -> Seen:
         """Skipping a document for one output must not lose what a fetch for another found."""
@@ -159,8 +174,8 @@ class Planner:
         return seen
 
     def _note(self, ref: Ref, entry: Entry, seen: Seen) -> None:
-        entry.version = seen.version
-        entry.access, entry.access_listed = seen.access, ref.access is not None
+        entry.version, entry.closed = seen.version, False
+        entry.access, entry.access_listed = seen.access, ref.tells_access
         if self._job.replays:  # a stored copy tells nothing more of the source's document
             return
         if entry.content != seen.content:
@@ -170,20 +185,29 @@ class Planner:
         entry.container, entry.hub = seen.container, bool(seen.children)
 
     def _access(self, entry: Entry) -> Tokens:
-        return self._job.access if entry.access is None else entry.access
+        return self._policy.effective(entry.access)
 
     def _current(
         self, route: Route, old: Delivery, entry: Entry, version: str | None, ref: Ref
     ) -> bool:
         if version is None or version != entry.version or entry.gone:
             return False
-        listed = ref.access is not None
+        listed = ref.tells_access
         return listed == entry.access_listed and old.stamp == route.stamp(version, listed)
 
     def _restricting(self, route: Route, old: Delivery, entry: Entry, current: bool) -> Change:
         return changes.restricting(
             old, self._access(entry), current=current, in_place=route.in_place
         )
+
+
+def _text(access: Tokens | None) -> str:
+    return "" if access is None else "\0".join(("", *access, ""))
+
+
+@lru_cache(64)
+def _digest(access_version: str | None) -> str | None:
+    return None if access_version is None else xxh3_64_hexdigest(ascii(access_version).encode())
 
 
 def remembered(entry: Entry) -> Ref:

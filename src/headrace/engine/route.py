@@ -75,9 +75,10 @@ class Route:
         except Exception as error:
             self.down = describe(error)
         self.state.steps = [step.name for step in self.branch.steps]
-        steps = [(step.fingerprint(), step.reads) for step in self.branch.steps]
+        steps = [(step.fingerprint(), step.reads, step.grants) for step in self.branch.steps]
         self.fingerprint = fingerprint(steps, settings, self.branch.key, self.state.epoch)
-        self._seed = int(fingerprint(self.fingerprint, self._job.source.fingerprint()), 16)
+        source = self._job.source.fingerprint(), self._job.policy.shaping()
+        self._seed = int(fingerprint(self.fingerprint, source), 16)
 
     def close(self) -> None:
         self._disconnect()

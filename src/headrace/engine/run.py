@@ -15,11 +15,14 @@ from headrace.engine.preview import Preview
 from headrace.engine.report import Observer, Report, Tally
 from headrace.engine.retries import Patience
 from headrace.engine.route import Route
+from headrace.engine.rules import accesses_in_use
 from headrace.engine.sweep import close_unseen
 from headrace.engine.verify import Comparison
+from headrace.engine.work import Request
 from headrace.ledger import Book
-from headrace.model import ConfigError, Context, Forbidden
+from headrace.model import ConfigError, Context, Forbidden, Ref
 from headrace.model.errors import describe
+from headrace.model.text import unescape
 from headrace.store.file import store_path
 
 
@@ -45,6 +48,8 @@ class Run:
         self.tally = Tally(
             self.report, max(book.rows(), book.state.baseline), observer or Observer()
         )
+        book.rules.doubt()
+        self._is_first = not self.tally.marks
         self.tally.count_steps({step.name: [0, 0] for step in job.steps})
         self._coordinator = (Coordinator if write else Preview)(
             job, book, routes, self.tally, state
@@ -79,14 +84,20 @@ class Run:
 
     def narrow_unseen(self) -> None:
         """A change of the job's own access needs no source, so it does not wait for one."""
-        state, access = self._book.state, self._job.access
-        if state.access not in (None, access):
-            unseen = self._book.unmarked(self.tally.marks)
-            narrowed = (entry for entry in unseen if entry.access is None and not entry.gone)
-            self.agenda.edit(narrowed, partial(narrowing, access))
+        state, now = self._book.state, self._job.policy
+        if state.access is not None and (state.access, state.access_mode) != (
+            now.default,
+            now.mode,
+        ):
+            all_affected = {state.access_mode, now.mode} != {"fallback"}
+            self.agenda.request(
+                Request(Ref(unescape(e.id)), e.id, edit=partial(narrowing, now.effective(e.access)))
+                for e in self._book.unmarked(self.tally.marks)
+                if (all_affected or e.access is None) and not e.gone
+            )
             self.agenda.next_round(last=True)
         if state.access is None or self.agenda.checkpoints.clear:
-            state.access = access
+            state.access, state.access_mode = now.default, now.mode
 
     def prune(self) -> None:
         """A target that is an older copy may hold what was since deleted or closed."""
@@ -113,6 +124,8 @@ class Run:
                 )
         if self._write:
             self._book.save_state()
+            in_use = partial(accesses_in_use, self._book, self._state)
+            self._book.rules.tidy(None if self._is_first else in_use)
             if not self.report.problems and store_path(self._state).exists():
                 self._coordinator.pipeline.cache.collect()
         self.tally.total()

@@ -60,7 +60,7 @@ class Session:
     def needs_fetch(self, *refs: Ref) -> list[Ref]:
         """Those whose version, access, steps or output settings differ for some output."""
         entries = self.book.lookup(ids := _spelled(ref.id for ref in refs))
-        planner = Planner(self.job, self.routes)
+        planner = Planner(self.job, self.routes, self.book.rules)
 
         def stale(ref: Ref, entry: Entry | None) -> bool:
             if entry is None:
@@ -172,13 +172,13 @@ def _without(part: str, route: Route, old: Delivery, ref: Ref) -> Change:
 def _noting(route: Route, old: Delivery, ref: Ref) -> Change:
     if any(sent.digest is None for sent in old.records.values()):
         return Change(old)  # a write was cut short, so only a real one can settle it
-    stamp = route.stamp(version_text(ref.version), ref.access is not None)
+    stamp = route.stamp(version_text(ref.version), ref.tells_access)
     if not old.records:
         return Change(replace(old, epoch=route.state.epoch, stamp=stamp, basis=None, bound=False))
     return Change(replace(old, stamp=stamp, basis=None))
 
 
 def _skipping(reason: str, route: Route, old: Delivery, ref: Ref) -> Change:
-    stamp = route.stamp(version_text(ref.version), ref.access is not None)
+    stamp = route.stamp(version_text(ref.version), ref.tells_access)
     after = Delivery({}, route.state.epoch, stamp, skipped=reason)
     return Change(after, deletes=list(old.records), cache_keys=[])

@@ -12,6 +12,7 @@ from headrace.ledger.entries import (
     Sent,
 )
 from headrace.ledger.file import LedgerFile, locked
+from headrace.ledger.rules import Rules
 
 __all__ = [
     "Book",
@@ -23,6 +24,7 @@ __all__ = [
     "LedgerFile",
     "OutputState",
     "Position",
+    "Rules",
     "Sent",
     "locked",
 ]

@@ -8,6 +8,7 @@ from msgspec import json, msgpack
 
 from headrace.database import LISTED, Database, listed
 from headrace.ledger.entries import Entry, JobState
+from headrace.ledger.rules import Rules
 
 _ROW_BITS = 40  # a document's rowid is its job's number followed by its row
 _PAGE = 1000
@@ -29,6 +30,7 @@ class Book:
         self.name = name
         self.exists = number > 0
         self.state = state
+        self.rules = Rules(database, name)
         self.transaction, self.unhurried = database.transaction, database.unhurried
 
     @contextmanager
@@ -85,6 +87,7 @@ class Book:
                 columns = entry.id, entry.stamp, entry.outcome, entry.container, _encode(entry)
                 rows.append((row, self._number, *columns))
         with self.transaction():
+            self.rules.save()  # so no entry, and no record, names a rule that the ledger lacks
             if gone:
                 self._db.run(
                     f"DELETE FROM documents WHERE row IN {LISTED}",

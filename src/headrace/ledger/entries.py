@@ -89,6 +89,10 @@ class Entry(Struct, array_like=True, gc=False):
     """With the size, as the source gave it. Steps change both, but a replay's checks need them."""
     numeric: bool = False
     """The source knows its id as an integer."""
+    closed: bool = False
+    """Its access could not be read, so it lets nobody in as a parent."""
+    access_version: str | None = None
+    """A digest of the ref's."""
 
     @property
     def outcome(self) -> Literal["failed", "gone", "skipped"] | None:
@@ -161,3 +165,9 @@ class JobState(Struct):
     folder: bytes | None = None
     """The folder of a job that has no configuration."""
     index: IndexNote | None = None
+    access_mode: str = "fallback"
+    """Goes with `access`."""
+    authority: str = ""
+    """The one that its source names."""
+    config: bytes | None = None
+    """Its configuration file, where a search finds the authorities and their secrets."""

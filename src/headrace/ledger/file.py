@@ -6,18 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from msgspec import msgpack
+from msgspec import json, msgpack
 
 from headrace.database import Database, private_folder
 from headrace.ledger.book import Book
 from headrace.ledger.entries import JobState
+from headrace.ledger.rules import Rules
 from headrace.model import Unavailable
+from headrace.model.access import Rule
 from headrace.model.fingerprint import fingerprint
 
 FORMAT = 1
 _SCHEMA = """
-CREATE TABLE ledger (id TEXT NOT NULL);
-INSERT INTO ledger VALUES (lower(hex(randomblob(8))));
+CREATE TABLE ledger (id TEXT NOT NULL, rules INTEGER NOT NULL);
+INSERT INTO ledger VALUES (lower(hex(randomblob(8))), 0);
 CREATE TABLE jobs (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, state BLOB NOT NULL);
 CREATE TABLE documents (
     row INTEGER PRIMARY KEY, job INTEGER NOT NULL, id TEXT NOT NULL,
@@ -30,6 +32,10 @@ CREATE TABLE claims (
     output TEXT, key TEXT, job INTEGER NOT NULL, row INTEGER NOT NULL, id TEXT NOT NULL,
     PRIMARY KEY (output, key)
 ) WITHOUT ROWID;
+CREATE TABLE rules (
+    holder TEXT, token TEXT, rule TEXT NOT NULL, PRIMARY KEY (token, holder)
+) WITHOUT ROWID;
+CREATE TABLE rule_holders (name TEXT PRIMARY KEY, kept INTEGER NOT NULL);
 CREATE TABLE runs (number INTEGER PRIMARY KEY, job INTEGER NOT NULL, report BLOB NOT NULL)
 """
 
@@ -63,6 +69,20 @@ class LedgerFile:
             return Book(self._db, job, 0, JobState())
         self._db.run("INSERT INTO jobs VALUES (NULL, ?, ?)", job, msgpack.encode(JobState()))
         return self.book(job)
+
+    def revision(self) -> int:
+        """Changes whenever `rules` does."""
+        return int(self._db.value("SELECT rules FROM ledger"))
+
+    def rules(self) -> dict[str, Rule]:
+        """Every holder's, by token."""
+        pairs = self._db.value("SELECT group_concat(json_quote(token) || ':' || rule) FROM rules")
+        found: dict[str, Rule] = json.decode(f"{{{pairs or ''}}}")
+        return found
+
+    def collection_rules(self, collection: str) -> Rules:
+        """Only the holder of the collection's lock may write them."""
+        return Rules(self._db, f"\t{collection}")  # no job's name has a tab
 
 
 @contextmanager

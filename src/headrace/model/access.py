@@ -18,6 +18,7 @@ Principals are compared exactly, case included. One without an authority is the 
 searches as. Jobs and steps write principals in full.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
@@ -205,6 +206,15 @@ def appended(given: Tokens, extra: Tokens) -> Tokens:
     if not rules_of(extra):
         return _with_rules(tokens((*given, *extra)), given)
     return Acl._of(("first", rule_of(extra), rule_of(tuple(given))), rules_of(given, extra))
+
+
+def check_authority(name: str) -> None:
+    reserved = (RULE, ALL, "group:", "uid:", "gid:")
+    if not re.fullmatch(r"[\w.-]+", name) or f"{name}:" in reserved:
+        raise ConfigError(
+            f"{name!r} cannot name an authority; use letters, digits and dashes, as in 'corp', "
+            "but none of rule, all, group, uid and gid"
+        )
 
 
 def scoped(access: Access, authority: str, job: str) -> Tokens:

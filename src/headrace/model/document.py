@@ -26,6 +26,15 @@ class Ref(Struct, gc=False, omit_defaults=True):
     access: Access | None = None
     hub: bool = False
     """It may have children, so it is fetched even if no output wants the document itself."""
+    access_version: str | None = None
+    """For an access that is costly to list: whenever that changes, this or `version` does.
+
+    When either has changed, `Source.access` is asked. The fetch must give the access too.
+    """
+
+    @property
+    def tells_access(self) -> bool:
+        return self.access is not None or self.access_version is not None
 
 
 class Stream:

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias
 
 from msgspec import Struct
 
-from headrace.model.access import Tokens
+from headrace.model.access import Access, Tokens
 from headrace.model.document import Document, Ref
 from headrace.model.errors import ConfigError, suggest
 from headrace.model.fingerprint import code_of, fingerprint, is_setting, named, public
@@ -85,6 +85,8 @@ class Source(Plugin):
     """The most fetches a second."""
     host_rate: float | None = None
     """The most fetches a second from any one host, as named by the refs' URLs."""
+    batch: int | None = None
+    """Call `fetch_many` with up to this many refs, in place of `fetch`."""
     authority: str = ""
     """The name of the authority that knows its principals, which the engine puts in front of each.
 
@@ -102,9 +104,22 @@ class Source(Plugin):
         """Add what the listing left out for speed. Asked only of refs about to be fetched."""
         return ref
 
+    def access(self, ref: Ref) -> Access:
+        """Needed if refs have an `access_version`. Raise `Gone` if their `version` is no more."""
+        raise NotImplementedError(f"{type(self).__name__} needs an access method")
+
     def fetch(self, ref: Ref) -> Document | Sequence[Document]:
         """The document, or its parts. Needed unless `scan` yields whole documents."""
         raise NotImplementedError(f"{type(self).__name__} yields refs, so it needs a fetch method")
+
+    def fetch_many(
+        self, refs: Sequence[Ref]
+    ) -> Sequence[Document | Sequence[Document] | Exception]:
+        """For the first refs, at least one and in order: what `fetch` would return or raise.
+
+        The source stops where memory says so; the rest are asked for again.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has a batch, so it needs fetch_many")
 
     def cursor(self) -> Any:
         """The present position of the change feed. Asked before each full listing."""

@@ -25,8 +25,8 @@ class Person(Struct, frozen=True):
     """In full, as records hold them."""
     known_to: frozenset[str] = frozenset()
     """The authorities that told all their principals. The empty name stands for their own."""
-    doubts: tuple[str, ...] = ()
-    """Why each other authority told nothing."""
+    doubts: Mapping[str, str] = {}
+    """By authority, why it told nothing."""
 
 
 class Judge:
@@ -112,6 +112,11 @@ def leaves(rule: Rule) -> Iterator[Rule]:
     else:
         for part in rule[1:]:
             yield from leaves(part)
+
+
+def parents_in(rules: Mapping[str, Rule]) -> set[tuple[str, str]]:
+    """The job and the id of each document that they name."""
+    return {(a[1], a[2]) for rule in rules.values() for a in leaves(rule) if a[0] == "parent"}
 
 
 def spelled(rule: Rule) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 from msgspec import DecodeError, Struct, msgpack
 
 from headrace.database import LISTED, listed
-from headrace.model import Document, Stream
-from headrace.model.access import tokens
+from headrace.model import Acl, Document, Stream
+from headrace.model.access import Rule, rules_of, tokens
 from headrace.model.document import Mode
 from headrace.model.text import escape, unescape
 from headrace.store import frozen
@@ -42,6 +42,7 @@ class _Part(Struct, array_like=True):
     access: list[str] | None
     mode: Mode
     cleared: list[str]
+    rules: dict[str, Rule] = {}
 
 
 class _Outline(Struct, array_like=True):
@@ -146,10 +147,12 @@ class Cache:
         if isinstance(doc.content, Stream) and not frozen.intact(self._db, body):
             raise Damaged  # found later, it would fail the document at every sync
         doc.access, doc.mode = part.access, part.mode
+        if part.rules:
+            doc.access = Acl.restored(part.access or (), part.rules)
         return Overlay(doc, part.cleared)
 
 
 def _part(overlay: Overlay) -> _Part:
     doc = overlay.doc
     access = None if doc.access is None else list(tokens(doc.access))
-    return _Part(escape(doc.part), access, doc.mode, overlay.cleared)
+    return _Part(escape(doc.part), access, doc.mode, overlay.cleared, rules_of(doc.access))

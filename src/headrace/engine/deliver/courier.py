@@ -64,6 +64,10 @@ class Courier:
         elif self.route.down:
             work.stranded = True
         else:
+            for record in change.puts:
+                self._book.rules.note(record.access)
+            for access in change.access.values():
+                self._book.rules.note(access)
             if not self._queue:
                 self._since = time.monotonic()
             if self.route.branch.key is None:  # so one write can hold the intent for every output

@@ -6,6 +6,7 @@ from typing import TypeAlias
 from headrace.engine.process import worker
 from headrace.engine.process.tasks import Skipped, Trouble
 from headrace.model import Document, HeadraceError, Produced, Retry, Skip, Step, Unavailable
+from headrace.model.access import tokens
 from headrace.model.errors import describe
 
 Outcome: TypeAlias = list[Document] | Skipped | Trouble
@@ -40,6 +41,7 @@ def _call_once(step: Step, docs: list[Document]) -> list[Outcome]:
 def _parts(step: Step, parent: str, produced: Produced) -> list[Document] | Skipped:
     if isinstance(produced, Document) and produced.part == parent:
         produced.part = ""
+        _check_access(produced)
         return [produced]
     if produced is None:
         return Skipped(f"dropped by {step.name}")
@@ -47,6 +49,7 @@ def _parts(step: Step, parent: str, produced: Produced) -> list[Document] | Skip
     for doc in produced if hasattr(produced, "__iter__") else [produced]:
         if not isinstance(doc, Document):
             raise HeadraceError(f"it returned a {type(doc).__name__}; a step returns documents")
+        _check_access(doc)
         name = "" if doc.part == parent else str(doc.part).removeprefix(f"{parent}/")
         parts.append(doc.replace(part=name))  # a generator may change and yield one object again
     repeats, seen = Counter(doc.part for doc in parts), Counter[str]()
@@ -55,3 +58,11 @@ def _parts(step: Step, parent: str, produced: Produced) -> list[Document] | Skip
             seen[doc.part] += 1
             doc.part = f"{doc.part}#{seen[doc.part]}".removeprefix("#")
     return parts or Skipped(f"dropped by {step.name}")
+
+
+def _check_access(doc: Document) -> None:
+    if doc.access is not None and not isinstance(doc.access, tuple):
+        try:
+            doc.access = tokens(doc.access)  # a copy, which no later change to the list can reach
+        except TypeError:
+            raise HeadraceError("a document's access is a list of principals, or an Acl") from None

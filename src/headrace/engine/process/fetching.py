@@ -3,19 +3,21 @@
 from array import array
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import takewhile
 
 from msgspec import json
 from xxhash import xxh3_64, xxh3_64_intdigest
 
+from headrace.engine.policy import Policy
 from headrace.engine.process import worker
 from headrace.engine.process.rate import Rate
 from headrace.engine.process.records import Outlet
 from headrace.engine.process.tasks import Seen, Skipped, Task, Trouble
-from headrace.model import Document, HeadraceError, Ref, Skip, Source, Stream
-from headrace.model.access import tokens
+from headrace.model import Document, Gone, HeadraceError, Ref, Skip, Source, Stream
 from headrace.model.errors import describe
 from headrace.model.text import escape
 
+_NOT_FOR_ALL = "fetch_many raised Gone or Skip; return it in the place of the ref concerned"
 _encode = json.Encoder(order="sorted", enc_hook=repr).encode
 
 
@@ -33,11 +35,28 @@ class Fetcher:
             worker.renew_time_limit()
             try:
                 task.fetched = self._get(task)
-            except Skip as skip:
-                task.fetched = Skipped(describe(skip))
             except Exception as error:
-                task.fetched = Trouble.of(error, "fetch")
+                task.fetched = _mishap(error)
         return weight(task.fetched) if isinstance(task.fetched, list) else 0
+
+    def fetch_many(self, tasks: list[Task]) -> list[Task]:
+        """Ask the source once, and return the first tasks, which that has answered."""
+        worker.renew_time_limit()
+        for task in tasks:
+            try:
+                task.fetched = task.fetched or self.refused(task)
+            except Exception as error:
+                task.fetched = _mishap(error)
+        if wanted := [task for task in tasks if task.fetched is None]:
+            for task, answer in zip(wanted, self._answers([t.ref for t in wanted]), strict=False):
+                task.asked = True
+                try:
+                    task.fetched = (
+                        _mishap(answer) if isinstance(answer, Exception) else _parts(answer)
+                    )
+                except Exception as error:
+                    task.fetched = _mishap(error)
+        return list(takewhile(lambda task: task.fetched is not None, tasks))
 
     def refused(self, task: Task) -> Skipped | None:
         """Why no stale output would take the document, if the listing is enough to tell."""
@@ -54,18 +73,40 @@ class Fetcher:
     def _get(self, task: Task) -> list[Document] | Skipped:
         if refused := self.refused(task):
             return refused
+        self._wait_turn(task.ref)
+        task.asked = True
+        return _parts(self.source.fetch(task.ref))
+
+    def _answers(self, refs: list[Ref]) -> Sequence[Document | Sequence[Document] | Exception]:
+        try:
+            self._wait_turn(refs[0])
+            answers = list(self.source.fetch_many(refs))
+            if not 0 < len(answers) <= len(refs):
+                raise HeadraceError(f"it returned {len(answers)} results for {len(refs)} refs")
+        except (Gone, Skip) as error:  # these speak of one document, and would delete them all
+            return [error if len(refs) == 1 else HeadraceError(_NOT_FOR_ALL)] * len(refs)
+        except Exception as error:
+            return [error] * len(refs)
+        return answers
+
+    def _wait_turn(self, ref: Ref) -> None:
         if self._host_rate:
             from urllib.parse import urlsplit
 
-            self._host_rate.wait(urlsplit(task.ref.url or str(task.ref.id)).hostname or "")
+            self._host_rate.wait(urlsplit(ref.url or str(ref.id)).hostname or "")
         if self._rate:
             self._rate.wait()
-        task.asked = True
-        fetched = self.source.fetch(task.ref)
-        parts = list(fetched) if hasattr(fetched, "__iter__") else [fetched]
-        if not parts or not all(isinstance(part, Document) for part in parts):
-            raise HeadraceError("it returned no Document; raise Gone or Skip if there is none")
-        return [part.replace() for part in parts if isinstance(part, Document)]
+
+
+def _parts(fetched: Document | Sequence[Document]) -> list[Document]:
+    parts = list(fetched) if hasattr(fetched, "__iter__") else [fetched]
+    if not parts or not all(isinstance(part, Document) for part in parts):
+        raise HeadraceError("it returned no Document; raise Gone or Skip if there is none")
+    return [part.replace() for part in parts if isinstance(part, Document)]
+
+
+def _mishap(error: Exception) -> Skipped | Trouble:
+    return Skipped(describe(error)) if isinstance(error, Skip) else Trouble.of(error, "fetch")
 
 
 def weight(parts: Sequence[Document]) -> int:
@@ -92,25 +133,30 @@ def version_text(version: object) -> str | None:
     return None if version is None or version == "" else escape(str(version))
 
 
-def unfetched(ref: Ref) -> Seen:
+def unfetched(ref: Ref, policy: Policy) -> Seen:
     """For a skipped document. Its size and date stand in for its content, to notice a move."""
-    access = None if ref.access is None else tokens(ref.access)
+    access = policy.given(ref.access)
     content = xxh3_64_intdigest(_encode((ref.size, ref.modified)))
     return Seen(version_text(ref.version), access, content, ref.size, ref.type, unread=True)
 
 
-def measure(task: Task, parts: list[Document]) -> tuple[Seen, bytes]:
-    """What the ledger keeps of a fetch, and a digest of all that steps could read but access."""
+def measure(task: Task, parts: list[Document], policy: Policy) -> tuple[Seen, bytes]:
+    """What the ledger keeps of a fetch, and a digest of all that steps could read but access.
+
+    A part is left with an access only if it has one of its own.
+    """
     ref, first = task.ref, parts[0]
     version = version_text(ref.version if first.version is None else first.version)
-    access = None if ref.access is None else tokens(ref.access)
+    access = policy.given(ref.access)
     if first.access is not None:
-        if access not in (None, tokens(first.access)):
+        listed, access = access, policy.given(first.access)
+        if listed not in (None, access):
             version = None  # the listing and the fetch disagree, so look again next time
-        access = tokens(first.access)
     elif access is None and first.mode != "replace":
         access = task.access
-    content, rest = xxh3_64(), xxh3_64()
+    if access is None and ref.access_version is not None:
+        raise HeadraceError("its ref has an access_version, so the document needs its access")
+    content, rest = xxh3_64(), xxh3_64(seed=policy.assumes(access))
     for doc in parts:
         doc.id, doc.url, doc.type = ref.id, doc.url or ref.url, doc.type or ref.type
         content.update((doc.text or "").encode(errors="surrogatepass"))
@@ -120,10 +166,14 @@ def measure(task: Task, parts: list[Document]) -> tuple[Seen, bytes]:
                     content.update(piece)
         elif doc.content is not None:
             content.update(doc.content)
-        own_access = None if doc.access is None or tokens(doc.access) == access else doc.access
+        if doc.access is not None:
+            own = policy.given(doc.access)
+            doc.access = (
+                None if own == access or policy.mode == "override" else policy.effective(own)
+            )
         vector = None if doc.vector is None else array("f", doc.vector).tobytes()
         rest.update(
-            _spelled((doc.part, doc.title, doc.url, doc.type, doc.mode, own_access, vector))
+            _spelled((doc.part, doc.title, doc.url, doc.type, doc.mode, doc.access, vector))
         )
         rest.update(fields := _spelled((doc.size, len(doc.text or ""), doc.fields)))
         if not doc.size:

@@ -9,12 +9,12 @@ from typing import TypeAlias
 from xxhash import xxh3_64_intdigest
 
 from headrace.engine.job import Definition
+from headrace.engine.policy import Assumed, Inherited
 from headrace.engine.process import fetching
-from headrace.engine.process.records import Inherited, Outlet, make_records
+from headrace.engine.process.records import Outlet, make_records
 from headrace.engine.process.stage import Bench, Fork, Slot, Stage
 from headrace.engine.process.tasks import Product, Result, Results, Skipped, Task, Trouble
-from headrace.model import NOBODY, Document, Ref, Tokens, Unavailable
-from headrace.model.access import tokens
+from headrace.model import NOBODY, Document, Fragment, Ref, Tokens, Unavailable
 from headrace.store.cache import Cache
 
 BATCH_BYTES = 4 << 20
@@ -24,7 +24,7 @@ BATCH_SECONDS = 0.2
 class Pipeline:
     def __init__(self, job: Definition, outlets: Sequence[Outlet], state: Path) -> None:
         self.fetcher = fetching.Fetcher(job.source, outlets)
-        self._job, self._default_access, self._state = job.name, job.access, state
+        self._job, self._policy, self._state = job.name, job.policy, state
         self._outlets = {outlet.name: outlet for outlet in outlets}
         self._root = Fork()
         for branch, outlet in zip(job.branches, outlets, strict=True):
@@ -44,6 +44,8 @@ class Pipeline:
 
     def fetch(self, tasks: list[Task]) -> list[Task]:
         """Fetch as many as make a batch, which is at least one, and return those."""
+        if batch := self.fetcher.source.batch:
+            return self.fetcher.fetch_many(tasks[:batch])
         size, deadline = 0, time.monotonic() + BATCH_SECONDS
         for count, task in enumerate(tasks, 1):
             size += self.fetcher.fetch(task)
@@ -52,7 +54,7 @@ class Pipeline:
         return tasks
 
     def transform(self, tasks: list[Task], slot: Slot) -> Results:
-        bench = Bench(slot, lambda: self.cache)
+        bench = Bench(self._job, slot, lambda: self.cache)
         runs = [self._start(task) for task in tasks]
         self._visit(self._root, [(run, run.parts) for run in runs if run.bases], bench)
         return Results([run.result for run in runs], bench.counts)
@@ -67,14 +69,15 @@ class Pipeline:
             if isinstance(parts, Skipped):
                 refusals = dict.fromkeys(task.outputs, parts) | self._refusals(task, task.ref)
                 products = {name: Product([], skipped=r.reason) for name, r in refusals.items()}
-                return _Run(task, Result(fetching.unfetched(task.ref), dict(products)))
+                seen = fetching.unfetched(task.ref, self._policy)
+                return _Run(task, Result(seen, dict(products)))
             ref = fetching.fetched_ref(task.ref, parts[0])
             ref.size, ref.type = task.original or (ref.size, ref.type)
             refusals = self._refusals(task, ref)
-            seen, digest = fetching.measure(task, parts)
+            seen, digest = fetching.measure(task, parts, self._policy)
         except Exception as error:
             return _Run(task, Result(Trouble.of(error, "fetch")))
-        run = _Run(task, Result(seen), self._default_access if seen.access is None else seen.access)
+        run = _Run(task, Result(seen), self._policy.effective(seen.access))
         for name, held in task.outputs.items():
             basis = xxh3_64_intdigest(digest, self._outlets[name].seed)
             if name in refusals:
@@ -83,13 +86,12 @@ class Pipeline:
                 run.result.products[name] = Product(None, basis)
             else:
                 run.bases[name] = basis
-        # A folder in a graph traversal has children and nothing of its own to index.
-        run.parts = [
-            doc for doc in parts if doc.size or doc.fields or doc.title or not doc.children
-        ]
+        run.parts = list(filter(_has_substance, parts))
         for doc in run.parts:
-            if doc.access is None or tokens(doc.access) == run.access:
-                doc.access = Inherited(run.access)
+            if doc.access is None:
+                doc.access = (Assumed if self._policy.assumes(seen.access) else Inherited)(
+                    run.access
+                )
         return run
 
     def _refusals(self, task: Task, ref: Ref) -> dict[str, Skipped]:
@@ -153,6 +155,13 @@ class Pipeline:
             run.result.products[outlet.name] = product
         except Exception as error:
             run.result.products[outlet.name] = Trouble.of(error, outlet.name)
+
+
+def _has_substance(doc: Document) -> bool:
+    """A fragment has nothing to index, nor has a folder in a graph traversal."""
+    return type(doc) is not Fragment and bool(
+        not doc.children or doc.size or doc.fields or doc.title
+    )
 
 
 class _Run:

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct, json
 
+from headrace.engine.policy import Inherited
 from headrace.engine.process.keys import KeyTemplate
 from headrace.engine.process.tasks import Product
 from headrace.model import Document, HeadraceError, Record, Ref, Tokens
@@ -18,12 +19,6 @@ _RECORD_OVERHEAD = 600
 FLOAT_SIZE = 32  # as an output gets it
 _REASONS = 3
 _encode = json.Encoder().encode
-
-
-class Inherited(tuple[str, ...]):
-    """The document's own access, as opposed to one that a step set, even an equal one."""
-
-    __slots__ = ()
 
 
 class Outlet(Struct):
@@ -50,7 +45,7 @@ def make_records(
         if doc.mode in ("partial", "append", "remove"):
             raise HeadraceError(f"mode '{doc.mode}' needs a later store step, to merge the update")
         record = Record("", job, id, escape(doc.part), access=access)
-        if type(doc.access) is not Inherited:
+        if not isinstance(doc.access, Inherited):
             record.access, bound = tokens(doc.access or ()), True
         if outlet.packer:
             record.payload = outlet.packer(doc)

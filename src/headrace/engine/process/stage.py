@@ -8,6 +8,7 @@ from typing import TypeAlias, TypeVar
 
 from msgspec import Struct
 
+from headrace.engine.policy import limited
 from headrace.engine.process.calls import Outcome, call
 from headrace.engine.process.rate import Rate
 from headrace.engine.process.records import Outlet
@@ -33,6 +34,7 @@ class Gathering(Step):
 class Bench(Struct):
     """Where a batch is being worked on."""
 
+    job: str
     slot: Slot
     cache: Callable[[], Cache]
     counts: dict[str, list[int]] = {}
@@ -77,7 +79,7 @@ class Stage(Fork):
     def __init__(self, step: Step) -> None:
         super().__init__()
         self.step = step
-        self.fingerprint = fingerprint(step.fingerprint(), step.reads)
+        self.fingerprint = fingerprint(step.fingerprint(), step.reads, step.grants)
         self._rate = Rate(step.rate) if step.rate else None
 
     def does(self, step: Step) -> bool:
@@ -97,17 +99,19 @@ class Stage(Fork):
                 if doc.mode == "delete" or not self.step.applies(doc):
                     outcomes[n] = [doc]
                     continue
-                names[n] = doc.id, doc.part
+                names[n] = doc.id, doc.part, doc.access
                 (cached if self.step.caches(doc) else direct)[n] = doc
             except Exception as error:
                 outcomes[n] = Trouble.of(error, self.step.name)
         for answers in self._calls(direct, bench):
             outcomes |= answers
         keys = self._through_cache(cached, bench, outcomes) if cached else {}
-        for n, (id, part) in names.items():
+        for n, (id, part, access) in names.items():
             outcome = outcomes[n]
             for doc in outcome if isinstance(outcome, list) else ():
                 doc.id = id
+                if doc.access is not access:
+                    doc.access = limited(access, doc.access, bench.job, self.step.grants)
                 doc.part = f"{part}/{doc.part}" if part and doc.part else part or doc.part
         return [outcomes[n] for n in range(len(docs))], keys
 

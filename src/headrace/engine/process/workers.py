@@ -47,7 +47,7 @@ class Workers:
         self._crew = Crew(self.size)
         # A service wants full batches. Local computing gains more from being shared out evenly.
         remote = [step for step in steps if not (step.isolated and step.portable)]
-        self._least = max([step.batch or 1 for step in remote], default=1)
+        self._least = max([source.batch or 1, *(step.batch or 1 for step in remote)])
         self._batch = 1
 
     def batch_size(self, waiting: int) -> int:

@@ -2,12 +2,16 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
 from headrace.model import (
+    Access,
     ConfigError,
     Context,
     Document,
@@ -18,10 +22,12 @@ from headrace.model import (
     Source,
     Unavailable,
 )
-from headrace.sources.files.reading import read, size_and_time
+from headrace.sources.files.permissions import readers, way_to
+from headrace.sources.files.reading import look, read, size_and_time
 from headrace.sources.files.selection import Selection, media_type
 from headrace.sources.files.walk import walk
 
+_CLOCK_LAG = 20_000_000  # of the clock that stamps files, in nanoseconds
 _SQLITE_COMPANIONS = ("", "-wal", "-shm", "-journal")
 
 
@@ -36,11 +42,14 @@ class Files(Source):
         include: Sequence[str] | str = (),
         exclude: Sequence[str] | str = (),
         hidden: bool = False,
+        permissions: bool = True,
     ) -> None:
         if path == "":
             raise ConfigError("the path of a files source is empty; write '.' for this folder")
         self.path = Path(os.path.expanduser(path)).absolute()
         self._selection = Selection(include, exclude, hidden)
+        self.permissions = permissions
+        self.authority = "system" if permissions else ""
 
     def fingerprint(self) -> object:
         return "files", Path(os.path.realpath(self.path))  # globs choose documents, but change none
@@ -55,6 +64,7 @@ class Files(Source):
             self._device = None  # the listing reports it, which closes the records
         except OSError as error:
             raise Unavailable(f"cannot read the folder {self.path}: {error.strerror}") from error
+        self._opened = time.time_ns()
         self._root = os.path.join(root, "")
         self._url = "file://" + quote(os.fsencode(self._root))
         own = [state, *(target.removeprefix("index:") for target in context.targets)]
@@ -66,19 +76,26 @@ class Files(Source):
         }
 
     def scan(self, checkpoint: None) -> Iterator[Item]:
-        return walk(self._root, self._selection)
+        return walk(self._root, self._selection, permissions=self.permissions)
 
     def describe(self, ref: Ref) -> Ref:
         try:
             size, seconds = size_and_time(self._root + ref.id, ref.version)
         except (OSError, ValueError):
             return ref  # the fetch will say what is wrong
-        url = self._url_of(ref.id)
-        return Ref(ref.id, ref.version, size, media_type(ref.id), _modified(seconds), url)
+        type, url = media_type(ref.id), self._url_of(ref.id)
+        return replace(ref, size=size, type=type, modified=_modified(seconds), url=url)
+
+    def access(self, ref: Ref) -> Access:
+        try:
+            return readers(ref.access_version or "", *look(self._root + ref.id, ref.version))
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise Gone from error
 
     def fetch(self, ref: Ref) -> Document:
         try:
-            content, status, version = read(self._root, ref.id, listed=ref.version)
+            content, status, version, acl = read(self._root + ref.id, listed=ref.version)
+            way = self._way(ref, status) if self.permissions else None
         except PermissionError as error:
             raise Forbidden("permission denied") from error
         except (FileNotFoundError, NotADirectoryError) as error:
@@ -93,7 +110,8 @@ class Files(Source):
             type=ref.type or media_type(ref.id),
             content=content,
             fields={"size": status.st_size, "modified": _modified(status.st_mtime)},
-            version=version or "",
+            access=None if way is None else readers(way, status, acl),
+            version=version if version and way == ref.access_version else "",
         )
 
     def exists(self, ref: Ref) -> bool:
@@ -109,6 +127,12 @@ class Files(Source):
             and os.path.realpath(path) == path
             and _spelled_so(self._root, ref.id)
         )
+
+    def _way(self, ref: Ref, status: os.stat_result) -> str:
+        """A file written during this sync may have been put behind a folder closed just before."""
+        if ref.access_version is None or status.st_ctime_ns > self._opened - _CLOCK_LAG:
+            return way_to(os.path.dirname(self._root + ref.id))
+        return ref.access_version
 
     def _url_of(self, id: str) -> str:
         return self._url + quote(os.fsencode(id))

@@ -8,6 +8,7 @@ import time
 from typing import IO
 
 from headrace.model import Gone, Retry, Stream
+from headrace.sources.files.permissions import acl_attribute
 
 _STREAMED_ABOVE = 8 << 20
 _SECOND = 1_000_000_000
@@ -41,9 +42,8 @@ def size_and_time(path: str, version: object) -> tuple[int, float]:
     return status.st_size, status.st_mtime
 
 
-def read(root: str, id: str, listed: object) -> tuple[bytes | Stream, os.stat_result, str | None]:
-    """A file's content, status and version."""
-    path = root + id
+def read(path: str, listed: object) -> tuple[bytes | Stream, os.stat_result, str | None, bytes]:
+    """A file's content, status, version and POSIX ACL."""
     descriptor = _open(path)
     try:
         status = os.fstat(descriptor)
@@ -53,16 +53,25 @@ def read(root: str, id: str, listed: object) -> tuple[bytes | Stream, os.stat_re
             _check_place(path, status)
             wait_out_tick(status.st_ctime_ns)
             version = version_of(status)
+        acl = acl_attribute(descriptor)
         if status.st_size > _STREAMED_ABOVE:
-            return FileStream(path, status.st_size, state), status, version
+            return FileStream(path, status.st_size, state), status, version, acl
         content = os.read(descriptor, status.st_size + 1)
         if len(content) != status.st_size:  # some file systems read short, or give no true size
             content += io.FileIO(descriptor, closefd=False).readall()
         if _state(os.fstat(descriptor)) != state:
             raise Retry(_OVERLAP)
-        return content, status, version
+        return content, status, version, acl
     finally:
         os.close(descriptor)
+
+
+def look(path: str, listed: object) -> tuple[os.stat_result, bytes]:
+    """A file's status and POSIX ACL, without opening it."""
+    acl, status = acl_attribute(path), os.lstat(path)
+    if listed not in (None, _state(status)) or not stat.S_ISREG(status.st_mode):
+        raise Gone
+    return status, acl
 
 
 def _open(path: str) -> int:

@@ -5,19 +5,22 @@ import time
 from collections.abc import Iterator
 
 from headrace.model import Ref, Unlisted
+from headrace.sources.files.permissions import way_into, way_to
 from headrace.sources.files.reading import version_of
 from headrace.sources.files.selection import Selection
 
-_Folders = list[tuple[str, os.stat_result | None]]
-"""Those still to list, each with what its parent's listing said of it."""
+_Folders = list[tuple[str, os.stat_result | None, str | None]]
+"""Those still to list, each with what its parent's listing said of it, and the way to it."""
 
 
-def walk(root: str, selection: Selection) -> Iterator[Ref | Unlisted]:
-    folders: _Folders = [("", None)]
+def walk(root: str, selection: Selection, *, permissions: bool = False) -> Iterator[Ref | Unlisted]:
+    folders: _Folders = [("", None, None)]
     while folders:
-        prefix, expected = folders.pop()
+        prefix, expected, way = folders.pop()
         try:
-            yield from _list(root, prefix, expected, selection, folders)
+            if permissions and not prefix:
+                way = way_to(root)
+            yield from _list(root, prefix, expected, way, selection, folders)
         except OSError as error:
             yield _unlisted(prefix, error)
 
@@ -26,14 +29,18 @@ def _list(
     root: str,
     prefix: str,
     expected: os.stat_result | None,
+    way: str | None,
     selection: Selection,
     folders: _Folders,
 ) -> Iterator[Ref | Unlisted]:
     # Through a descriptor, each stat looks up one name instead of a whole path.
     descriptor = os.open(root + prefix, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        if expected and not os.path.samestat(os.fstat(descriptor), expected):
+        status = os.fstat(descriptor)
+        if expected and not os.path.samestat(status, expected):
             raise OSError("it was replaced during the listing")  # perhaps by a link out of the root
+        if way is not None:
+            way = way_into(way, descriptor, status)
         now, takes = time.time_ns(), selection.takes
         with os.scandir(descriptor) as entries:
             for entry in entries:
@@ -43,9 +50,11 @@ def _list(
                     if entry.is_file(follow_symlinks=False):
                         if takes(name, id):
                             status = entry.stat(follow_symlinks=False)
-                            yield Ref(id, version_of(status, now), status.st_size)
+                            ref = Ref(id, version_of(status, now), status.st_size)
+                            ref.access_version = way
+                            yield ref
                     elif entry.is_dir(follow_symlinks=False) and selection.enters(name, id):
-                        folders.append((id + "/", entry.stat(follow_symlinks=False)))
+                        folders.append((id + "/", entry.stat(follow_symlinks=False), way))
                 except FileNotFoundError:
                     continue
                 except OSError as error:
