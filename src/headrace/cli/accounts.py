@@ -4,10 +4,12 @@ from argparse import Namespace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from msgspec import to_builtins
+from msgspec import structs, to_builtins
 
+from headrace.cli.access import person_for
 from headrace.cli.sync import held_advice, orphan_advice, summary
 from headrace.cli.terminal import Terminal, counted, grouped_lines, when
+from headrace.config import access
 from headrace.config.project import Project
 from headrace.engine.accounts import JobStatus, Story
 from headrace.model import ConfigError, Tokens
@@ -41,10 +43,21 @@ def explain(args: Namespace, terminal: Terminal) -> bool:
     if not stories and "\0" not in args.id:
         for job, id in project.ids_of(Path(args.id)):
             stories += project.ledger.lookup(id, job=job) if args.job in (None, job) else []
+    person = person_for(args.user, project, terminal) if args.user is not None else None
     for story in stories:
         story.outputs.sort(key=lambda output: output.output)  # not by which answered first
-        terminal.data(story)
+        accesses = [record.access for output in story.outputs for record in output.records]
+        rules = access.spelled_rules([story.access or (), *accesses], project.state)
+        more: dict[str, object] = {"rules": rules}
         _show_story(story, terminal)
+        for token, rule in rules.items():
+            terminal.line(f"  {token} is {rule}")
+        if person:
+            verdicts = access.reasoning(person, accesses, project.state)
+            more |= {"user": person.name, "allowed": any(v.allowed for v in verdicts)}
+            more["verdicts"] = verdicts
+            _show_verdicts(person.name, verdicts, terminal)
+        terminal.data(structs.asdict(story) | more)
     if not stories:
         terminal.note(
             f"No job has a document '{args.id}'. It was never listed, or it has been deleted."
@@ -101,6 +114,17 @@ def _show_story(story: Story, terminal: Terminal) -> None:
             terminal.line(f"    {record.key}  {_readers(record.access)}  {record.part}".rstrip())
         if len(output.records) > _RECORDS_SHOWN:
             terminal.line(f"    and {len(output.records) - _RECORDS_SHOWN:,} more")
+
+
+def _show_verdicts(user: str, verdicts: list[access.Reasoning], terminal: Terminal) -> None:
+    for verdict in verdicts:
+        what = "it" if len(verdicts) == 1 else f"the records for {_readers(verdict.access)}"
+        finds = "finds" if verdict.allowed else "does not find"
+        terminal.line(
+            "  ", terminal.styled(f"{user} {finds} {what}", "bold"), f": {verdict.reason}"
+        )
+    if not verdicts:
+        terminal.line(f"  {user} does not find it: it has no records")
 
 
 def _readers(access: Tokens) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 from argparse import Namespace
+from itertools import chain
 from pathlib import Path
 
 from msgspec import json, to_builtins
@@ -28,7 +29,7 @@ type = "index"
 source = {{ type = "files", path = {path}{exclude} }}
 steps = ["extract"]
 outputs = ["search"]
-# access = "public"  # without it, a search with --as finds nothing
+# A search with --as USER finds the files that this account can open.
 """
 
 
@@ -62,11 +63,14 @@ def check(args: Namespace, terminal: Terminal) -> bool:
             project.file.output(name)  # even one that no job uses
     if not jobs:
         raise ConfigError("there are no jobs to check; `headrace init` writes one")
-    for job in jobs:
-        for finding in library.check(job, project.state):
-            terminal.data(to_builtins(finding) | {"ok": not finding.problem})
-            terminal.line(f"{finding.job}: {finding.subject}: {finding.problem or 'ok'}")
-            sound &= not finding.problem
+    trials = [library.check(job, project.state) for job in jobs]
+    if project.file:
+        trials.append(library.check_authorities(project.file.directory(), jobs, project.state))
+    for finding in chain(*trials):
+        terminal.data(to_builtins(finding) | {"ok": not finding.problem})
+        subject = f"{finding.job}: {finding.subject}" if finding.job else finding.subject
+        terminal.line(f"{subject}: {finding.problem or 'ok'}")
+        sound &= not finding.problem
     return sound
 
 

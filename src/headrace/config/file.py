@@ -7,19 +7,30 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, get_type_hints
 
+from msgspec import Struct
+
+from headrace.config.directory import Directory
 from headrace.config.job import Branch, Job
 from headrace.config.plugins import make_output, make_source, make_step
 from headrace.config.registry import EXAMPLES
 from headrace.config.settings import at, check_keys, expanded, typed
 from headrace.engine.job import Limits
+from headrace.engine.policy import AccessMode
 from headrace.engine.process.keys import KeyTemplate
 from headrace.engine.retries import Retries
-from headrace.model import ConfigError, Output, Step
+from headrace.model import Acl, ConfigError, Output, Step
 from headrace.model.errors import suggest
 from headrace.model.fingerprint import fingerprint
 
+
+class _Readers(Struct, forbid_unknown_fields=True):
+    allow: list[str] = []
+    deny: list[str] = []
+
+
 _OPTIONS: dict[str, Any] = {
-    "access": str | list[str],
+    "access": str | list[str] | _Readers,
+    "access_mode": AccessMode,
     "workers": int,
     "full_every": float,
     "retries": Retries,
@@ -46,8 +57,9 @@ class ConfigFile:
             )
             raise ConfigError(f"{path} is not valid TOML: {error}{hint}") from None
         with self._here():
-            check_keys(document, ("outputs", "jobs"))
+            check_keys(document, ("outputs", "authorities", "jobs"))
             self._outputs, self._jobs = _tables(document, "outputs"), _tables(document, "jobs")
+            self._authorities = _tables(document, "authorities")
         indexes = [name for name, table in self._outputs.items() if table.get("type") == "index"]
         self.default_output = indexes[0] if indexes else "index"
         if not indexes:
@@ -69,6 +81,10 @@ class ConfigFile:
                 path = typed(expanded(source.get("path"), "path"), Path, self._folder)
                 return Path(os.path.realpath(path))
         return None
+
+    def directory(self) -> Directory:
+        with self._here(), at("authorities"):
+            return Directory(self._authorities, self._folder)
 
     def output(self, name: str) -> Output:
         with self._here():
@@ -168,7 +184,7 @@ def _option(value: Any, kind: Any) -> Any:
     option = typed(value, kind)
     if isinstance(option, int | float) and not option >= 0:
         raise ConfigError(f"it cannot be {option}")
-    return option
+    return Acl(option.allow, option.deny) if isinstance(option, _Readers) else option
 
 
 def _list(value: Any) -> list[Any]:

@@ -96,6 +96,11 @@ class SQLite(Output):
     def optimise(self) -> None:
         self._writable().run("VACUUM")
 
+    def access_filter(self, tokens: Sequence[str]) -> str:
+        """A condition on the table `documents`."""
+        quoted = ", ".join("'" + token.replace("'", "''") + "'" for token in tokens)
+        return f"EXISTS (SELECT 1 FROM json_each(access) WHERE value IN ({quoted}))"
+
     def _connected(self) -> Database:
         if self._database is None:
             self._database = Database(self.path, page_size=32768)
