@@ -1,0 +1,71 @@
+"""People and groups from an LDAP directory or Active Directory."""
+
+from pathlib import Path
+
+from headrace.endpoint import Endpoint
+from headrace.model import Authority, ConfigError
+from headrace.model.extras import need_extra
+
+_LONGEST_NAME = 1024
+
+
+class Ldap(Authority):
+    """Each question has a connection of its own, so none is stale and threads share nothing.
+
+    user, password: the account that reads the directory. Without them it is read anonymously.
+    base, group_base: where people and groups are. By default, the server's one tree.
+    user_filter: finds a person, with `{user}` for the name that they search as.
+    name_attribute: holds a person's login name.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        user: str | None = None,
+        password: str | None = None,
+        base: str | None = None,
+        group_base: str | None = None,
+        user_filter: str | None = None,
+        name_attribute: str | None = None,
+        starttls: bool = True,
+        ca: Path | None = None,
+        timeout: float = 10,
+    ) -> None:
+        need_extra("ldap", "the ldap authority", "ldap3")
+        self._endpoint = Endpoint("ldap", url, starttls=starttls, ca=ca, timeout=timeout)
+        if bool(user) != bool(password):  # servers take an empty password for an anonymous login
+            raise ConfigError("user and password go together; give both")
+        if user_filter is not None:
+            _check_filter(user_filter)
+        self._user, self._password = user, password
+        self._base, self._group_base = base or self._endpoint.path, group_base
+        self._user_filter, self._name_attribute = user_filter, name_attribute
+
+    def principals(self, user: str) -> list[str] | None:
+        from headrace.authorities.ldap.active_directory import ActiveDirectory
+        from headrace.authorities.ldap.connection import connect
+        from headrace.authorities.ldap.tree import ROOT, Tree, default_base
+
+        if not (user.strip() and user.isprintable() and len(user) <= _LONGEST_NAME):
+            return None
+        with connect(self._endpoint, self._user, self._password) as searcher:
+            root = searcher.read("", ROOT)
+            kind = ActiveDirectory if ActiveDirectory.serves(root) else Tree
+            base = self._base or default_base(root)
+            tree = kind(searcher, root, base, self._group_base, self._name_attribute)
+            found = tree.principals(user, self._user_filter)
+        return None if found is None else sorted(found)
+
+
+def _check_filter(filter: str) -> None:
+    from ldap3.core.exceptions import LDAPException
+    from ldap3.operation.search import parse_filter
+
+    try:
+        parse_filter(filter, None, False, False, None, False)  # type: ignore[no-untyped-call]
+        valid = "{user}" in filter and filter.count("(") == filter.count(")")
+    except LDAPException:
+        valid = False
+    if not valid:
+        raise ConfigError('user_filter must be a filter that holds {user}, such as "(mail={user})"')
