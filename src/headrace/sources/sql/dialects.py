@@ -1,0 +1,188 @@
+"""What differs between databases: connecting, digesting a row, and the meaning of errors."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+from urllib.parse import quote
+
+import sqlalchemy as sa
+
+from headrace.model import ConfigError, Forbidden, HeadraceError, Retry, Unavailable
+from headrace.model.errors import keep_secret
+from headrace.model.extras import need_extra
+
+Column: TypeAlias = sa.ColumnElement[Any]
+
+POOL: dict[str, Any] = {"max_overflow": -1}  # the engine's threads bound the connections
+AUTOCOMMIT: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "skip_autocommit_rollback": True}
+"""With no transaction around it, a fetch is one round trip."""
+
+_CONNECT_SECONDS = 10
+_THIS_MACHINE = r"localhost|127(\.\d+){3}|::1|"
+
+
+class Dialect:
+    """Any database that SQLAlchemy knows. Its listing reads whole rows to digest them here."""
+
+    streaming: dict[str, Any] = {"yield_per": 64}
+    """The listing's execution options."""
+
+    def __init__(self, url: str, password: str | None, ca: Path | None, timeout: float) -> None:
+        try:
+            self.url = sa.make_url(url)
+        except (sa.exc.ArgumentError, ValueError):
+            self.url = sa.URL.create("")
+        if not self.url.drivername or "@" in (self.url.host or ""):
+            raise ConfigError(
+                'url must be like "postgresql://user@host/database" or "sqlite:///file.db", '
+                "with any @ in the password written as %40"
+            )
+        self.url = self.url.set(password=password)
+        self.ca, self.timeout = ca, timeout
+        for name, value in {**self.url.query, "password": self.url.password}.items():
+            if value and re.search("(?i)pass|pwd|secret|token|odbc_connect", name):
+                keep_secret(str(value))
+        port = f":{self.url.port}" if self.url.port else ""
+        self.name = f"{self.url.host or 'localhost'}{port}/{self.url.database or ''}"
+        self._prepare()
+
+    def _prepare(self) -> None:
+        if self.ca:
+            raise ConfigError("ca is for PostgreSQL, MySQL and MariaDB; put TLS options in url")
+        try:
+            self.url.get_dialect().import_dbapi()
+        except sa.exc.NoSuchModuleError:
+            raise ConfigError(f"url: no database is called '{self.url.drivername}'") from None
+        except ImportError as error:
+            raise ConfigError(f"url: install this database's driver, {error.name}") from None
+
+    def settle(self, folder: Path) -> None:
+        """Resolve paths against the configuration's folder."""
+
+    def engine(self) -> sa.Engine:
+        return sa.create_engine(self.url)
+
+    def witnesses(self, columns: Sequence[Column], large: Sequence[Column]) -> list[Column]:
+        """Expressions of which one changes whenever any of the columns does."""
+        return [*columns, *large]
+
+    def stamp(self, version: Column) -> Column:
+        return version
+
+    def size(self, content: Column) -> Column:
+        return sa.null()
+
+    def kinds(self, key: object) -> Sequence[type]:
+        """The types that a key column may hold, given one of its values."""
+        return [type(key)]
+
+    def trouble(self, error: sa.exc.DBAPIError) -> HeadraceError:
+        """`Retry` if it may pass, plain if one row may be at fault, else `Unavailable`."""
+        if isinstance(error, sa.exc.DataError):
+            return HeadraceError(str(error.orig))
+        return (Retry if error.connection_invalidated else Unavailable)(
+            f"{self.name}: {error.orig}"
+        )
+
+
+class SQLite(Dialect):
+    def _prepare(self) -> None:
+        if self.url.host or self.url.database in (None, "", ":memory:"):
+            raise ConfigError('url must be "sqlite:///relative.db" or "sqlite:////absolute.db"')
+        self.name = str(self.url.database)
+        self.settle(Path())
+
+    def settle(self, folder: Path) -> None:
+        self._path = (folder / Path(self.name).expanduser()).absolute()
+
+    def engine(self) -> sa.Engine:
+        return sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.QueuePool, **POOL)
+
+    def _connect(self) -> Any:
+        import sqlite3
+
+        if not self._path.is_file():
+            raise Unavailable(f"there is no file {self._path}; correct url")
+        address = f"file:{quote(bytes(self._path))}?mode=ro"
+        connection = sqlite3.connect(address, self.timeout, uri=True, check_same_thread=False)
+        connection.text_factory = lambda data: data.decode(errors="replace")
+        return connection
+
+    def size(self, content: Column) -> Column:
+        return sa.func.length(content)
+
+    def kinds(self, key: object) -> Sequence[type]:
+        return [str, int, float, bytes]  # any column may hold any
+
+
+class MySQL(Dialect):
+    streaming = {"yield_per": 10_000}
+
+    def _prepare(self) -> None:
+        need_extra("sql", "MySQL or MariaDB", "pymysql")
+        self.url = self.url.set(drivername="mysql+pymysql")  # it recognises MariaDB by itself
+
+    def engine(self) -> sa.Engine:
+        import ssl
+
+        waits = {"read_timeout": self.timeout, "write_timeout": self.timeout}
+        options: dict[str, Any] = {"connect_timeout": min(self.timeout, _CONNECT_SECONDS), **waits}
+        local = re.fullmatch(_THIS_MACHINE, self.url.host or "")
+        if self.ca or not (local or any(name.startswith("ssl") for name in self.url.query)):
+            try:
+                options["ssl"] = ssl.create_default_context(cafile=self.ca)
+            except OSError as error:
+                raise Unavailable(f"ca: cannot use {self.ca} ({error.strerror})") from error
+        engine = sa.create_engine(self.url, connect_args=options, **POOL, **AUTOCOMMIT)
+        sa.event.listen(engine, "invalidate", self._abandon_result)
+        return engine
+
+    @staticmethod
+    def _abandon_result(connection: Any, *_: object) -> None:
+        """PyMySQL's finalisers would read on from the lost connection, and print tracebacks."""
+        if result := getattr(connection, "_result", None):
+            result.unbuffered_active = False
+
+    def witnesses(self, columns: Sequence[Column], large: Sequence[Column]) -> list[Column]:
+        """Column by column, since a concatenation beyond `max_allowed_packet` is NULL."""
+        digests = [sa.func.ifnull(sa.func.md5(column), "") for column in (*columns, *large)]
+        return [sa.func.md5(sa.func.concat_ws(",", *digests))]
+
+    def size(self, content: Column) -> Column:
+        return sa.func.length(content)
+
+    def kinds(self, key: object) -> Sequence[type]:
+        if isinstance(key, float):  # a FLOAT does not equal the number that it is shown as
+            raise Unavailable("id: a floating-point column cannot be the id; cast it in a query")
+        return super().kinds(key)
+
+    def trouble(self, error: sa.exc.DBAPIError) -> HeadraceError:
+        code, words = (None, "the connection was lost", *getattr(error.orig, "args", ()))[-2:]
+        message = f"{self.name}: {words}"
+        if code in (1142, 1143):  # no right to the table, or to a column
+            return Forbidden(message)
+        if code in (1045, 1698):
+            return Unavailable(f"{message}; check the user and the password")
+        if "CERTIFICATE_VERIFY_FAILED" in message:
+            return Unavailable(f"{message}; set ca to the certificate of the server's issuer")
+        if code == 2013 and "timed out" in message:
+            return Unavailable(f"{message}; if it needs longer, raise timeout")
+        if code == 2026:
+            return Unavailable(f"{message}; turn TLS on, or add ?ssl_disabled=true to url")
+        passing = error.connection_invalidated or code in (1040, 1053, 1205, 1213, 2003, 2013)
+        return (Retry if passing else Unavailable)(message)
+
+
+def dialect_for(url: str, password: str | None, ca: Path | None, timeout: float) -> Dialect:
+    match re.split("[+:]", url)[0]:
+        case "postgres" | "postgresql":
+            need_extra("sql", "PostgreSQL", "psycopg")
+            from headrace.sources.sql.postgres import PostgreSQL
+
+            return PostgreSQL(url, password, ca, timeout)
+        case "mysql" | "mariadb":
+            return MySQL(url, password, ca, timeout)
+        case "sqlite":
+            return SQLite(url, password, ca, timeout)
+    return Dialect(url, password, ca, timeout)
