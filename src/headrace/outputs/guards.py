@@ -1,0 +1,46 @@
+"""What must not be written to a store that is in use: others' keys, and vectors of another size."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from headrace.model import HeadraceError, Record, Unavailable
+
+_DEFAULT_KEY = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-8[0-9a-f]{3}-a[0-9a-f]{3}-[0-9a-f]{12}")
+
+
+def contestable(keys: Iterable[str]) -> list[str]:
+    """Those that somebody else's record may have. A default key is a hash of the job's name."""
+    return [key for key in keys if not _DEFAULT_KEY.fullmatch(key)]
+
+
+def taken(key: str, job: object) -> HeadraceError:
+    owner = f"job '{job}'" if job else "somebody else"
+    return HeadraceError(
+        f"a record of {owner} has the key '{key}'; make the key unique, "
+        "or set overwrite = true to replace such records"
+    )
+
+
+class VectorGuard:
+    """Tells a changed model, which stops the output, from a stray vector, which fails alone."""
+
+    def __init__(self, place: str, setting: str) -> None:
+        """`place` is such as "index 'docs'", and `setting` is the one that names it."""
+        self._place, self._setting = place, setting
+        self._some_fit = False
+
+    def misfits(self, records: Sequence[Record], size: int) -> dict[str, Exception]:
+        """The rejections of those whose vectors do not have the store's size."""
+        sizes = {record.key: len(record.vector) for record in records if record.vector}
+        self._some_fit |= size in sizes.values()
+        holds = f"{self._place} holds vectors of {size} numbers"
+        if sizes and not self._some_fit:
+            raise Unavailable(
+                f"{holds}, but the new ones have {max(sizes.values())}; it keeps serving the old "
+                f"ones. Set {self._setting} to a new name and sync, then move your searches there"
+            )
+        return {
+            key: HeadraceError(f"{holds}, but this one has {other}")
+            for key, other in sizes.items()
+            if other != size
+        }
