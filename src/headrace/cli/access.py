@@ -6,6 +6,7 @@ from msgspec import json
 
 from headrace.cli.terminal import Terminal
 from headrace.config.access import person_of, tokens_of, warnings
+from headrace.config.plugins import make_output
 from headrace.config.project import Project
 from headrace.model import ConfigError, Output, Person
 from headrace.model.errors import suggest
@@ -40,13 +41,12 @@ def person_for(user: str, project: Project, terminal: Terminal) -> Person:
 
 
 def _output(name: str, project: Project) -> Output:
-    known = project.file.outputs if project.file else []
-    if name not in known and name != "index":
+    known = project.file.outputs if project.file else ["index"]
+    if name not in known:
         raise ConfigError(f"there is no output '{name}'; {suggest(name, known)}")
-    output = project.file.output(name) if project.file and name in known else None
-    if output is None or not output.offers("access_filter"):
+    output = project.file.output(name) if project.file else make_output(name)
+    if not output.offers("access_filter"):
         raise ConfigError(
-            f"output '{name}' has no filter clause; leave out --output to get the tokens, "
-            "or use `headrace search --as` for the embedded index"
+            f"output '{name}' has no filter clause; leave out --output for the tokens"
         )
     return output

@@ -113,7 +113,7 @@ class Directory:
             except ConfigError as error:  # such as a missing secret, which must stop no other
                 answer = describe(error)
             if answer is None:
-                doubts[name] = f"authority '{name}' does not know '{user}'"
+                doubts[name] = f"authority '{name}' does not know {user!r}"
             elif isinstance(answer, str):
                 doubts[name] = f"authority '{name}' could not be asked ({answer})"
             else:
