@@ -21,7 +21,7 @@ from headrace.sources.web.visits import Disallowed, Visit, Visitor
 
 _TOO_DEEP = "it, and perhaps others, lie deeper than max_depth"
 _MOST_RECENT = 20_000
-_AHEAD = 3  # visits under way or waiting to be taken, for each thread
+_AHEAD = 8  # visits under way or waiting to be taken, for each thread
 
 
 class Limits(Struct, frozen=True):

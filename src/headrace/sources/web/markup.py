@@ -48,8 +48,8 @@ def read(data: bytes, url: str, charset: str | None, agent: str, select: str | N
                 leads.append(tag.attr("src"))
     base = base or url
     with suppress(ValueError):  # it names no valid address
-        delay, to = page.meta_refresh(base) or (0, url)
-        if delay <= _LONGEST_REFRESH and urls.normalise(to) not in (url, base):
+        delay, to = page.meta_refresh(base) or (0, None)
+        if to and delay <= _LONGEST_REFRESH and urls.normalise(to) not in (url, base):
             leads.append(to)
             asked.add("noindex")
     leads += [tag.attr("href") for tag in page.select(_LINKS)]
