@@ -11,6 +11,7 @@ from pathlib import Path
 from headrace.cli.arguments import conditions
 from headrace.cli.progress import Watcher
 from headrace.cli.terminal import Terminal, counted, grouped_lines, typable
+from headrace.config.addresses import is_address, typed_address
 from headrace.config.project import Project
 from headrace.engine.report import Report
 from headrace.model import ConfigError, Unavailable
@@ -35,8 +36,12 @@ def sync(args: Namespace, terminal: Terminal) -> bool:
             confirm_deletes=args.confirm_deletes,
         )
         in_step &= watch(job.name, run, terminal)
-        if job.folder and (advice := _folder_advice(job.name, job.folder, args.targets)):
+        if isinstance(job.folder, Path) and (
+            advice := _folder_advice(job.name, job.folder, args.targets)
+        ):
             terminal.note(f"  {advice}")
+    if any(is_address(each) and typed_address(each)[1] for each in args.targets):
+        terminal.note("  the password is not remembered, so later syncs need it again")
     if project.file and not args.targets:  # a renamed job leaves its old records searchable
         known = project.ledger.jobs()
         for name, outputs in project.orphans(jobs).items():

@@ -1,10 +1,11 @@
-"""A configuration, if there is one, with its state folder and the folders it remembers."""
+"""A configuration, if there is one, with its state folder and the places it remembers."""
 
 import os
 from collections.abc import Iterator, Sequence
 from itertools import chain, count
 from pathlib import Path
 
+from headrace.config.addresses import Address, is_address, typed_address
 from headrace.config.file import ConfigFile
 from headrace.config.job import Job
 from headrace.config.ledger import Ledger
@@ -16,6 +17,8 @@ from headrace.sources.files import Files
 from headrace.store.known_archive import KnownArchive
 
 _COLLECTION = "collection:"
+_Remembered = dict[str, Path | Address]
+"""By job, what was synced without a configuration."""
 
 
 class Project:
@@ -33,25 +36,33 @@ class Project:
         return self.jobs([name])[0]
 
     def jobs(self, wanted: Sequence[str] = (), *, new_folders: bool = True) -> list[Job]:
-        """Jobs by name or by folder, a name winning. Without any, all that are known."""
+        """Jobs by name, folder or URL, a name winning. Without any, all that are known."""
         remembered = self._remembered()
         names = [] if wanted else [*self.configured, *remembered]
+        passwords: dict[str, str | None] = {}
         for each in wanted:
             if not (known := self._named(each, remembered)):
-                folder = self._new_folder(each, remembered, allowed=new_folders)
-                known = [self._free_name(folder, remembered)]
-                remembered[known[0]] = folder
+                place = self._new_place(each, remembered, allowed=new_folders)
+                known = [self._free_name(place, remembered)]
+                remembered[known[0]] = place
+            if is_address(each):
+                passwords[known[0]] = typed_address(each)[1]
             names += known
         return [
             self.file.job(name)
             if self.file and name in self.configured
-            else self._folder_job(name, remembered[name])
+            else self._place_job(name, remembered[name], passwords.get(name))
             for name in dict.fromkeys(names)
         ]
 
     def folders(self) -> dict[str, Path]:
         """By job, the folder that it reads."""
-        return self._configured_folders() | self._remembered()
+        places = self._configured_folders() | self._remembered()
+        return {name: place for name, place in places.items() if isinstance(place, Path)}
+
+    def addresses(self) -> dict[str, str]:
+        """By job, the URL that was synced without a configuration."""
+        return {n: str(at) for n, at in self._remembered().items() if isinstance(at, Address)}
 
     def archive_path(self, given: Place = None) -> Path:
         return _real(os.fspath(given or self.state / "archive"))
@@ -61,7 +72,7 @@ class Project:
         remembered = self._remembered()
         names = (name for name, folder in remembered.items() if folder == archive)
         name = next(names, None) or self._free_name(archive, remembered)
-        return self._folder_job(name, archive, source)
+        return self._bare_job(name, archive, source)
 
     def storers(self, collection: str) -> list[Job]:
         """The jobs that store a collection."""
@@ -98,7 +109,7 @@ class Project:
         return found
 
     def forget(self, name: str, *, job: str | None = None, purge: bool = False) -> int:
-        """Drop a job, or else an output, or else a folder's job. Returns how many records."""
+        """Drop a job, or else an output, or else a place's job. Returns how many records."""
         known = self.ledger.jobs()
         outputs = {output for names in known.values() for output in names}
         if (
@@ -138,22 +149,33 @@ class Project:
             if self.file and (folder := self.file.folder(name))
         }
 
-    def _remembered(self) -> dict[str, Path]:
+    def _remembered(self) -> _Remembered:
         with self.ledger.books() as books:
             return {
-                book.name: Path(os.fsdecode(book.state.folder))
+                book.name: _place(os.fsdecode(book.state.folder))
                 for book in books
                 if book.state.folder and book.name not in self.configured
             }
 
-    def _named(self, wanted: str, remembered: dict[str, Path]) -> list[str]:
+    def _named(self, wanted: str, remembered: _Remembered) -> list[str]:
         """The job of this name, or else those that read this folder, lest it be indexed twice."""
         if wanted in self.configured or wanted in remembered:
             return [wanted]
+        if is_address(wanted):
+            address = typed_address(wanted)[0]
+            known = {name: at for name, at in remembered.items() if isinstance(at, Address)}
+            alike = [name for name, at in known.items() if at.url == address.url]
+            exact = [name for name in alike if known[name] == address]
+            return exact if exact or address.endpoint else alike
         folders = self._configured_folders() | remembered
         return [name for name, folder in folders.items() if wanted and folder == _real(wanted)]
 
-    def _new_folder(self, wanted: str, remembered: dict[str, Path], *, allowed: bool) -> Path:
+    def _new_place(self, wanted: str, remembered: _Remembered, *, allowed: bool) -> Path | Address:
+        if is_address(wanted):
+            address = typed_address(wanted)[0]
+            if not allowed:
+                raise ConfigError(f"{address.url} has never been synced")
+            return address
         folder = _real(wanted)
         if not (wanted and folder.exists()):
             known = [*self.configured, *remembered]
@@ -165,19 +187,29 @@ class Project:
             raise ConfigError(f"the folder '{wanted}' has never been synced")
         return folder
 
-    def _free_name(self, folder: Path, remembered: dict[str, Path]) -> str:
+    def _free_name(self, place: Path | Address, remembered: _Remembered) -> str:
         taken = {*self.configured, *remembered, *self.ledger.jobs()}
-        base = "".join(filter(str.isprintable, folder.name)) or "folder"
+        base = "".join(filter(str.isprintable, place.name)) or "folder"
         return next(n for n in chain([base], (f"{base}-{n}" for n in count(2))) if n not in taken)
 
-    def _folder_job(self, name: str, folder: Path, source: Source | None = None) -> Job:
+    def _place_job(self, name: str, place: Path | Address, password: str | None) -> Job:
+        if isinstance(place, Address):
+            return self._bare_job(name, str(place), place.source(password))
         was_archive = KnownArchive(self.state, name).identity()  # its disk may be away
-        if not source and (was_archive or os.path.isfile(folder / ".catalogue" / "catalogue.db")):
-            source = make_source({"type": "archive", "path": folder})
+        if was_archive or os.path.isfile(place / ".catalogue" / "catalogue.db"):
+            return self._bare_job(name, place, make_source({"type": "archive", "path": place}))
+        return self._bare_job(name, place, Files(place))
+
+    def _bare_job(self, name: str, place: Path | str, source: Source) -> Job:
         output = self.file.output(self.file.default_output) if self.file else "index"
-        job = Job(name, source or Files(folder), outputs=[output])
-        job.folder, job.config = folder, self.file.path if self.file else None
+        job = Job(name, source, outputs=[output])
+        job.folder = place  # type: ignore[assignment]
+        job.config = self.file.path if self.file else None
         return job
+
+
+def _place(remembered: str) -> Path | Address:
+    return Address.remembered(remembered) if is_address(remembered) else Path(remembered)
 
 
 def _real(folder: str) -> Path:

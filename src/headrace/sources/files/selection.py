@@ -35,12 +35,13 @@ class Selection:
         self._include = _matcher(include)
         self._exclude = _matcher(exclude)
         self._hidden = hidden
+        self._last_folder = "", True  # neighbours in a listing share theirs
         self.own: set[str] = set()
         """What Headrace itself writes."""
 
     def enters(self, name: str, id: str) -> bool:
         """Whether anything in a folder can be wanted."""
-        if (name[0] == "." and not self._hidden) or id in self.own:
+        if (name[:1] == "." and not self._hidden) or id in self.own:
             return False
         return not (self._exclude and self._exclude.match(id))
 
@@ -49,11 +50,14 @@ class Selection:
         return self.enters(name, id) and (not self._include or self._include.match(id))
 
     def wants(self, id: str) -> bool:
-        *folders, name = id.split("/")
-        return self.takes(name, id) and all(
-            self.enters(folder, "/".join(folders[:depth]))
-            for depth, folder in enumerate(folders, 1)
-        )
+        """Whether a file is wanted, its folders considered."""
+        folder, _, name = id.rpartition("/")
+        last, entered = self._last_folder
+        if folder != last:
+            names = folder.split("/") if folder else []
+            entered = all(self.enters(n, "/".join(names[:end])) for end, n in enumerate(names, 1))
+            self._last_folder = folder, entered
+        return entered and self.takes(name, id)
 
 
 def _matcher(globs: Sequence[str] | str) -> Any:
