@@ -13,6 +13,7 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that a command or a worker loads only what it needs.
 _HOMES = {
+    "bulk.client": "BulkIngester",
     "config.collection": "Collection",
     "config.job": "Branch Job",
     "config.ledger": "Ledger",
@@ -26,6 +27,7 @@ _HOMES = {
         "HeadraceError Notice Output Record Ref Retry Skip Source Step Stream Unavailable "
         "Unlisted step"
     ),
+    "model.coordinates": "Coordinates",
     "outputs.index": "Hit Index",
     "outputs.sqlite": "SQLite",
     "sources.files": "Files",
@@ -42,6 +44,7 @@ _HOMES = {
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
 
 if TYPE_CHECKING:
+    from headrace.bulk.client import BulkIngester
     from headrace.config.collection import Collection
     from headrace.config.job import Branch, Job
     from headrace.config.ledger import Ledger
@@ -73,6 +76,7 @@ if TYPE_CHECKING:
         Unlisted,
         step,
     )
+    from headrace.model.coordinates import Coordinates
     from headrace.outputs.index import Hit, Index
     from headrace.outputs.sqlite import SQLite
     from headrace.sources.files import Files
@@ -100,11 +104,13 @@ else:
 __all__ = [
     "Archive",
     "Branch",
+    "BulkIngester",
     "Checkpoint",
     "Chunk",
     "Collection",
     "ConfigError",
     "Context",
+    "Coordinates",
     "CursorExpired",
     "Deletion",
     "Document",

@@ -101,6 +101,15 @@ class Database:
             finally:
                 self.run(f"PRAGMA synchronous = {usual}")
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Within the block, reads see nothing that another process writes meanwhile."""
+        self.run("BEGIN")
+        try:
+            yield
+        finally:
+            self.run("ROLLBACK")
+
     def shrink(self) -> None:
         """Give the space of deleted rows back to the file system."""
         with self._guard:

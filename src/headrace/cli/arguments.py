@@ -105,6 +105,7 @@ def parser() -> ArgumentParser:
     add("--all", action="store_true", help="drop every job")
     add("--purge", action="store_true", help="also delete its records from the outputs")
 
+    _bulk_commands(commands)
     _collection_commands(commands)
     _archive_commands(commands)
 
@@ -127,6 +128,34 @@ def parser() -> ArgumentParser:
     )
     add("targets", nargs="*", metavar="JOB", help="by default, every job")
     return root
+
+
+def _bulk_commands(commands: Any) -> None:
+    add = _command(commands, "serve", "serve:serve", "take pushed records on the bulk port")
+    add("--host", default="127.0.0.1", help="the address to listen on (127.0.0.1)")
+    add("--bulk-port", type=_port, metavar="N", help="by default 7391; 0 takes a free one")
+    add("--tls-cert", metavar="FILE", help="a certificate chain in PEM, which turns TLS on")
+    add("--tls-key", metavar="FILE", help="its private key, unless that is in the same file")
+    add("--plaintext", action="store_true", help="go without TLS even beyond this machine")
+
+    add = _command(commands, "push", "push:push", "bulk-load JSON Lines or CSV")
+    add("file", nargs="?", metavar="FILE", help="or - for standard input")
+    add("--to", required=True, metavar="URL", help="headrace://HOST:PORT/JOB; headraces:// for TLS")
+    add("--id", metavar="FIELD", help="the key or column that holds each record's id (id)")
+    add("--mode", choices=["replace", "partial", "append", "remove", "delete"], help="of all")
+    add("--format", choices=["jsonl", "csv"], help="by default, as the file's name or start says")
+    add(
+        "--transaction",
+        nargs="?",
+        const=True,
+        metavar="NAME",
+        help="load all or nothing; with a NAME, wait for --commit",
+    )
+    add("--commit", action="store_true", help="then commit the transaction; needs no FILE")
+    add("--rollback", action="store_true", help="discard the transaction")
+    add("--final-merge", action="store_true", help="then optimise the outputs")
+    add("--update-spelling", action="store_true", help="then rebuild the spelling dictionary")
+    add("--ca", metavar="FILE", help="the certificates to trust, in place of the system's")
 
 
 def _collection_commands(commands: Any) -> None:
@@ -211,4 +240,10 @@ def conditions(pairs: list[tuple[str, str]]) -> dict[str, list[str]]:
 def _positive(text: str) -> int:
     if not (text.isdecimal() and int(text) > 0):
         raise ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 65536):
+        raise ArgumentTypeError(f"expected a port from 0 to 65535, not {text!r}")
     return int(text)

@@ -43,7 +43,7 @@ class CollectionSource(Source):
 
     def scan(self, checkpoint: None) -> Iterator[Ref]:
         for rows in self._shelf.documents(self.where, self.stored_by):
-            yield Ref(unescape(rows[0].id), _version(rows), access=rows[0].access)
+            yield ref_of(rows)
 
     def fetch(self, ref: Ref) -> list[Document]:
         wanted = share_of(self.stored_by, self._shelf.rows([escape(ref.id)]))
@@ -52,7 +52,7 @@ class CollectionSource(Source):
             raise Retry("it changed while it was being read", after=0)
         if not rows:
             raise Gone
-        parts[0].version = _version(rows)
+        parts[0].version = version_of(rows)
         return parts
 
     @property
@@ -63,7 +63,11 @@ class CollectionSource(Source):
         return self._connection
 
 
-def _version(rows: Sequence[Row]) -> str:
+def ref_of(rows: Sequence[Row]) -> Ref:
+    return Ref(unescape(rows[0].id), version_of(rows), access=rows[0].access)
+
+
+def version_of(rows: Sequence[Row]) -> str:
     """The ref carries the access, unless the parts differ in it."""
     mixed = len(rows) > 1 and len({row.access for row in rows}) > 1
     hasher = xxh3_64()

@@ -37,14 +37,26 @@ class Row(Struct, gc=False):
 
 
 class Shelf:
-    def __init__(self, database: Database, name: str) -> None:
-        self.database, self.name = database, name
+    def __init__(self, database: Database, name: str, *, revises: bool = True) -> None:
+        self.database, self.name, self._revises = database, name, revises
 
     def exists(self) -> bool:
         return bool(self.database.value("SELECT 1 FROM collections WHERE name = ?", self.name))
 
     def create(self) -> None:
-        self.database.run("INSERT OR IGNORE INTO collections VALUES (?)", self.name)
+        self.database.run("INSERT OR IGNORE INTO collections VALUES (?, random())", self.name)
+
+    def revision(self) -> int | None:
+        """Changes with every write but those of a shelf made with `revises=False`."""
+        found: int | None = self.database.value(
+            "SELECT revision FROM collections WHERE name = ?", self.name
+        )
+        return found
+
+    def known(self, ids: Sequence[str]) -> set[str]:
+        """Those that have a row."""
+        sql = f"SELECT id FROM documents WHERE collection = ? AND id IN {LISTED}"
+        return {id for (id,) in self.database.run(sql, self.name, listed(ids))}
 
     def rows(self, ids: Sequence[str]) -> list[Row]:
         if len(ids) == 1:  # as for every fetch, and several times quicker
@@ -172,6 +184,10 @@ class Shelf:
         return doc
 
     def _drop(self, rows: Sequence[Row]) -> None:
+        """Every write passes through here."""
+        if self._revises:
+            sql = "UPDATE collections SET revision = random() WHERE name = ?"
+            self.database.run(sql, self.name)
         sql = "DELETE FROM documents WHERE collection = ? AND id = ? AND part = ? AND job = ?"
         for row in rows:
             self.database.run(sql, self.name, row.id, row.part, row.job)

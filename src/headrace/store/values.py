@@ -12,6 +12,8 @@ from uuid import UUID
 
 from msgspec import msgpack
 
+from headrace.model.coordinates import Coordinates
+
 
 def _spelled(moment: datetime | time) -> str:
     """ISO 8601 cannot tell apart the two hours that share their times as the clocks go back."""
@@ -20,6 +22,10 @@ def _spelled(moment: datetime | time) -> str:
 
 def _parsed(kind: type[datetime] | type[time], text: str) -> datetime | time:
     return kind.fromisoformat(text.rstrip("*")).replace(fold=text.count("*"))
+
+
+def _located(text: str) -> Coordinates:
+    return Coordinates(*map(float, text.split(",")))
 
 
 # A type's place in this list is its stored code, so add at the end.
@@ -32,16 +38,17 @@ _EXTENSIONS: list[tuple[type, Callable[[Any], str], Callable[[str], object]]] = 
     (UUID, str, UUID),
     (int, str, int),  # beyond 64 bits
     (str, str, str),  # with lone surrogates
+    (Coordinates, lambda at: f"{float(at.lat)},{float(at.lon)}", _located),
 ]
 _PAIRS = 127
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def pack(value: object) -> bytes:
-    return msgpack.encode(_tagged(value))
+    return msgpack.encode(tagged(value))
 
 
-def _tagged(value: Any) -> object:
+def tagged(value: Any) -> object:
     kind = type(value)
     if kind is str and (value.isascii() or not _SURROGATE.search(value)):
         return value
@@ -52,27 +59,27 @@ def _tagged(value: Any) -> object:
     if kind is datetime and value.tzinfo is UTC:
         return value  # MessagePack's own timestamp
     if isinstance(value, (list, tuple)):
-        return list(map(_tagged, value))
+        return list(map(tagged, value))
     if isinstance(value, (dict, Mapping)):
-        if all(map(is_, map(_tagged, value), value)):
-            return dict(zip(value, map(_tagged, value.values()), strict=True))
+        if all(map(is_, map(tagged, value), value)):
+            return dict(zip(value, map(tagged, value.values()), strict=True))
         return msgpack.Ext(_PAIRS, pack(list(value.items())))  # an `Ext` cannot be a key
     if isinstance(value, set | frozenset):
-        return [_tagged(item) for item in sorted(value)]
+        return [tagged(item) for item in sorted(value)]
     if isinstance(value, Enum):
-        return _tagged(value.value)
+        return tagged(value.value)
     if hasattr(value, "tolist") and type(plain := value.tolist()) is not kind:  # as NumPy's have
-        return _tagged(plain)
+        return tagged(plain)
     for code, (base, spell, _) in enumerate(_EXTENSIONS):
         if isinstance(value, base):
             return msgpack.Ext(code, spell(value).encode(errors="surrogatepass"))
     raise TypeError(f"a field holds a {kind.__name__}; use text, numbers, booleans, dates or lists")
 
 
-def _untagged(code: int, data: memoryview) -> object:
+def untagged(code: int, data: memoryview) -> object:
     if code == _PAIRS:
         return dict(unpack(bytes(data)))
     return _EXTENSIONS[code][2](str(data, errors="surrogatepass"))
 
 
-unpack: Callable[[bytes], Any] = msgpack.Decoder(ext_hook=_untagged).decode
+unpack: Callable[[bytes], Any] = msgpack.Decoder(ext_hook=untagged).decode

@@ -1,0 +1,88 @@
+"""Batches of pushed records, kept in order from their arrival until the outputs have them."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct, msgpack
+
+from headrace.database import Database
+from headrace.store import pushed
+from headrace.store.pushed import Pushed
+
+
+class Batch(Struct, frozen=True):
+    position: int
+    ingest: str
+    """Who sent it, or committed it."""
+    size: int
+    applied: bool
+    """It is in the collection."""
+
+
+class Inbox:
+    """One collection's queue. Positions only rise."""
+
+    def __init__(self, database: Database, collection: str) -> None:
+        self.database, self.collection = database, collection
+
+    def add(self, ingest: str, data: bytes, records: int) -> None:
+        with self.database.transaction():
+            self.database.run(
+                "INSERT INTO inbox VALUES (NULL, ?, ?, ?, ?, ?, FALSE)",
+                *(self.collection, self.keep(data), ingest, records, len(data)),
+            )
+
+    def keep(self, data: bytes) -> int:
+        """Store a batch outside the queue, so that a commit need not copy it."""
+        number: int = self.database.value(
+            "INSERT INTO batches VALUES (NULL, ?) RETURNING number", data
+        )
+        return number
+
+    def end(self) -> int:
+        """No batch, past or present, has a higher position."""
+        return self.database.value("SELECT seq FROM sqlite_sequence WHERE name = 'inbox'") or 0
+
+    def batches(self, after: int = 0) -> Iterator[Batch]:
+        """Those that arrive meanwhile too."""
+        sql = (
+            "SELECT position, ingest, size, applied FROM inbox "
+            "WHERE collection = ? AND position > ? ORDER BY position LIMIT 1"
+        )
+        while rows := self.database.run(sql, self.collection, after):
+            after = rows[0][0]
+            yield Batch(*rows[0])
+
+    def data(self, batch: Batch) -> bytes:
+        """A list of records in MessagePack, which is empty if the batch has been discarded."""
+        sql = "SELECT data FROM inbox JOIN batches ON number = batch WHERE position = ?"
+        return self.database.value(sql, batch.position) or msgpack.encode([])
+
+    def note_applied(self, batch: Batch) -> None:
+        self.database.run("UPDATE inbox SET applied = TRUE WHERE position = ?", batch.position)
+
+    def waiting(self, ingest: str) -> int:
+        """How many of an ingest's records are not yet in the collection."""
+        return self._unapplied("total(records)", "ingest = ?", ingest)
+
+    def backlog(self) -> int:
+        """How many bytes are not yet in the collection."""
+        return self._unapplied("total(size)")
+
+    def applied(self) -> int:
+        """The position up to which all is in the collection."""
+        with self.database.snapshot():
+            return (self._unapplied("min(position)") or self.end() + 1) - 1
+
+    def discard(self, through: int) -> None:
+        done = "FROM inbox WHERE collection = ? AND position <= ? AND applied"
+        if self.database.value(f"SELECT 1 {done}", self.collection, through):
+            with self.database.unhurried():
+                for sql in (
+                    f"DELETE FROM batches WHERE number IN (SELECT batch {done})",
+                    f"DELETE {done}",
+                ):
+                    self.database.run(sql, self.collection, through)
+
+    def _unapplied(self, what: str, condition: str = "TRUE", *parameters: object) -> int:
+        sql = f"SELECT {what} FROM inbox WHERE collection = ? AND NOT applied AND {condition}"
+        return int(self.database.value(sql, self.collection, *parameters) or 0)
