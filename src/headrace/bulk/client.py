@@ -7,12 +7,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
 from headrace.bulk import records
-from headrace.bulk.link import Link, Listener
+from headrace.bulk.link import Link
+from headrace.bulk.listener import Listener
 from headrace.bulk.messages import DEFAULT_PORT, VERSION, Ask, Begin, End, Status
 from headrace.bulk.records import Sendable
 from headrace.bulk.token import VARIABLE
 from headrace.model import ConfigError, Document, HeadraceError
-from headrace.model.errors import describe, keep_secret
+from headrace.model.errors import keep_secret
 from headrace.store.pushed import reason_for
 from headrace.store.updates import check_mode
 

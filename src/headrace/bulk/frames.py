@@ -41,9 +41,7 @@ class Unframer(Generic[M]):
         if len(self._buffer) < _HEADER:
             return None
         if (length := int.from_bytes(self._buffer[:_HEADER])) > self.limit:
-            raise Garbled(
-                f"a frame of {length:,} bytes is over the limit of {self.limit:,}"
-            )
+            raise Garbled(f"a frame of {length:,} bytes is over the limit of {self.limit:,}")
         if len(self._buffer) < (end := _HEADER + length):
             return None
         body = self._buffer[_HEADER:end]

@@ -7,10 +7,20 @@ from msgspec import Raw, msgpack
 from headrace.bulk.channel import Channel
 from headrace.bulk.frames import Garbled
 from headrace.bulk.loader import Loader
-from headrace.bulk.messages import VERSION, Ask, End, Ready, Finished, Records, Rejected, Request, State, Status
+from headrace.bulk.messages import (
+    VERSION,
+    Ask,
+    End,
+    Finished,
+    Ready,
+    Records,
+    Rejected,
+    Request,
+    State,
+    Status,
+)
 from headrace.bulk.tickets import Ticket
 from headrace.model import ConfigError, Unavailable
-from headrace.model.errors import describe
 from headrace.store import pushed
 from headrace.store.transactions import StillOpen, Transaction
 

@@ -58,7 +58,9 @@ def unpacked(raw: Raw) -> tuple[Sendable, str]:
     own = {"id": doc.id, "title": doc.title, "text": doc.text, "url": doc.url}
     rest = {"vector": doc.vector and list(doc.vector), "mode": doc.mode != "replace" and doc.mode}
     given = {name: value for name, value in (own | rest).items() if value}
-    return doc.fields | given | ({} if doc.access is None else {"access": doc.access}), wire.note[1:]
+    return doc.fields | given | ({} if doc.access is None else {"access": doc.access}), wire.note[
+        1:
+    ]
 
 
 def _document(record: Mapping[str, Any], *, has_mode: bool) -> Document:

@@ -15,7 +15,7 @@ from headrace.bulk.channel import STALL_SECONDS, Channel
 from headrace.bulk.frames import LARGEST_FRAME, Garbled, Unframer
 from headrace.bulk.ingest import Ingest
 from headrace.bulk.loader import Loader, Opener
-from headrace.bulk.messages import VERSION, Abort, Begin, Ready, Request
+from headrace.bulk.messages import VERSION, Abort, Begin, Request
 from headrace.engine.job import Definition
 from headrace.ledger import locked
 from headrace.model import ConfigError, HeadraceError, Unavailable

@@ -5,7 +5,7 @@ from typing import Any
 
 from xxhash import xxh3_64
 
-from headrace.model import Context, Document, Gone, Ref, Retry, Source, Unavailable
+from headrace.model import Context, Document, Gone, Item, Ref, Retry, Source, Unavailable
 from headrace.model.errors import suggest
 from headrace.model.text import escape, unescape
 from headrace.store.file import open_store
@@ -41,7 +41,7 @@ class CollectionSource(Source):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_connection": None}
 
-    def scan(self, checkpoint: None) -> Iterator[Ref]:
+    def scan(self, checkpoint: None) -> Iterator[Item]:
         for rows in self._shelf.documents(self.where, self.stored_by):
             yield ref_of(rows)
 

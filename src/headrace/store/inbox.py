@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from msgspec import Struct, msgpack
 
 from headrace.database import Database
-from headrace.store import pushed
-from headrace.store.pushed import Pushed
 
 
 class Batch(Struct, frozen=True):

@@ -75,11 +75,16 @@ def reason_for(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return _TOO_DEEP
     names = Pushed.__struct_fields__
-    return re.sub(r"`\$\[(\d+)\]", lambda at: f"`{names[int(at[1])]}", describe(HeadraceError(error)))
+    return re.sub(
+        r"`\$\[(\d+)\]", lambda at: f"`{names[int(at[1])]}", describe(HeadraceError(error))
+    )
 
 
 def vector_bytes(vector: Sequence[float]) -> bytes:
-    return _little_endian(array("f", vector)).tobytes()
+    try:
+        return _little_endian(array("f", iter(vector))).tobytes()
+    except TypeError:
+        raise HeadraceError("its vector must be a list of numbers") from None
 
 
 def _little_endian(floats: "array[float]") -> "array[float]":
