@@ -14,7 +14,9 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that a command or a worker loads only what it needs.
 _HOMES = {
     "bulk.client": "BulkIngester",
+    "config.access": "tokens",
     "config.collection": "Collection",
+    "config.directory": "Directory",
     "config.job": "Branch Job",
     "config.ledger": "Ledger",
     "config.project": "Project",
@@ -23,9 +25,9 @@ _HOMES = {
     "engine.retries": "Retries",
     "engine.report": "Observer Report",
     "model": (
-        "Checkpoint ConfigError Context CursorExpired Deletion Document Forbidden Gone "
-        "HeadraceError Notice Output Record Ref Retry Skip Source Step Stream Unavailable "
-        "Unlisted step"
+        "Acl Authority Checkpoint ConfigError Context CursorExpired Deletion Document Forbidden "
+        "Fragment Gone HeadraceError Notice Output Person Record Ref Retry Skip Source Step "
+        "Stream Unavailable Unlisted step"
     ),
     "model.coordinates": "Coordinates",
     "outputs.index": "Hit Index",
@@ -45,7 +47,9 @@ _MODULES = {name: module for module, names in _HOMES.items() for name in names.s
 
 if TYPE_CHECKING:
     from headrace.bulk.client import BulkIngester
+    from headrace.config.access import tokens
     from headrace.config.collection import Collection
+    from headrace.config.directory import Directory
     from headrace.config.job import Branch, Job
     from headrace.config.ledger import Ledger
     from headrace.config.project import Project
@@ -54,6 +58,8 @@ if TYPE_CHECKING:
     from headrace.engine.report import Observer, Report
     from headrace.engine.retries import Retries
     from headrace.model import (
+        Acl,
+        Authority,
         Checkpoint,
         ConfigError,
         Context,
@@ -61,10 +67,12 @@ if TYPE_CHECKING:
         Deletion,
         Document,
         Forbidden,
+        Fragment,
         Gone,
         HeadraceError,
         Notice,
         Output,
+        Person,
         Record,
         Ref,
         Retry,
@@ -102,7 +110,9 @@ else:
 
 
 __all__ = [
+    "Acl",
     "Archive",
+    "Authority",
     "Branch",
     "BulkIngester",
     "Checkpoint",
@@ -113,6 +123,7 @@ __all__ = [
     "Coordinates",
     "CursorExpired",
     "Deletion",
+    "Directory",
     "Document",
     "Embed",
     "Extract",
@@ -120,6 +131,7 @@ __all__ = [
     "Files",
     "Filter",
     "Forbidden",
+    "Fragment",
     "Gone",
     "HeadraceError",
     "Hit",
@@ -131,6 +143,7 @@ __all__ = [
     "Notice",
     "Observer",
     "Output",
+    "Person",
     "Product",
     "Project",
     "Record",
@@ -153,4 +166,5 @@ __all__ = [
     "Wait",
     "search",
     "step",
+    "tokens",
 ]

@@ -100,7 +100,9 @@ def test_whatever_passes_the_check_can_be_stored(data):
         assert frozen.freeze(record.document()).body
 
 
-@pytest.mark.parametrize("claim", [b"\xdd\xff\xff\xff\xff", b"\xdf\xff\xff\xff\xff", b"\x91" * 60000])
+@pytest.mark.parametrize(
+    "claim", [b"\xdd\xff\xff\xff\xff", b"\xdf\xff\xff\xff\xff", b"\x91" * 60000]
+)
 def test_a_claim_of_great_size_or_depth_costs_nothing(claim):
     body = b"\x82\xa4type\xa7records\xa7records" + claim
     with pytest.raises(Garbled):

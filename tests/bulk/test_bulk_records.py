@@ -65,7 +65,10 @@ def test_values_keep_their_types(served, desk):
 def test_content_is_extracted_and_parts_stay_together(served, desk):
     page = hr.Document("a", content=b"<h1>Kettles</h1>", type="text/html")
     served.start().push(page, hr.Document("a", "spout", part="appendix"))
-    assert [hit.part for word in ("kettles", "spout") for hit in hr.search(word)] == ["", "appendix"]
+    assert [hit.part for word in ("kettles", "spout") for hit in hr.search(word)] == [
+        "",
+        "appendix",
+    ]
 
 
 def test_updates_and_deletes_apply_in_order(served, desk):

@@ -75,7 +75,8 @@ def raised(served, transaction):
 def client_died(served, transaction):
     program = f"""if True:
         import os, headrace as hr
-        ingester = hr.BulkIngester("127.0.0.1", {served.port}, job="load", transaction={transaction!r})
+        address = "127.0.0.1", {served.port}
+        ingester = hr.BulkIngester(*address, job="load", transaction={transaction!r})
         ingester.begin()
         ingester.send({CHANGES[0]})
         while not ingester.status.queued:

@@ -13,14 +13,13 @@ from headrace.model.access import rules_of
 from headrace.model.errors import suggest
 from headrace.model.text import escape, unescape
 from headrace.model.verdict import parents_in
-from headrace.store import frozen
+from headrace.store import editing
 from headrace.store.blobs import Damaged
 from headrace.store.export import write_document
 from headrace.store.fields import matches
 from headrace.store.file import open_store
-from headrace.store.shelf import Row, Shelf, check_name, collections
+from headrace.store.shelf import Shelf, check_name, collections
 from headrace.store.tidy import tidy
-from headrace.store.updates import check_mode, no_wider, updated, within
 
 
 class Collection:
@@ -69,13 +68,18 @@ class Collection:
 
     def update(self, docs: Iterable[Document]) -> None:
         """Apply each document by its `mode`, in order. Either all take effect or none."""
-        with self._writing(create=True) as shelf:
-            shelf.create()
-            acls = set()
+        acls = set()
+
+        def noting_rules() -> Iterator[Document]:
             for doc in docs:
-                _apply(shelf, doc)
                 if isinstance(doc.access, Acl) and doc.access.rules:
                     acls.add(doc.access)
+                yield doc
+
+        with self._writing(create=True) as shelf:
+            shelf.create()
+            for damage in editing.apply(shelf, noting_rules()).values():
+                raise damage
             if acls:
                 self._keep_rules(acls)
 
@@ -134,22 +138,3 @@ class Collection:
             with shelf.database.transaction():
                 yield shelf
             tidy(shelf.database)
-
-
-def _apply(shelf: Shelf, update: Document) -> None:
-    """A job's document stays that job's, so that its access and its deletion still reach it."""
-    check_mode(update.mode)
-    id = escape(str(update.id))
-    if update.mode == "delete":
-        shelf.remove([row for row in shelf.rows([id]) if within(unescape(row.part), update.part)])
-        return
-    rows = shelf.holders(update.id)
-    holders = {unescape(row.part): row for row in rows}
-    stored = [] if update.mode == "replace" else shelf.read(rows)[1]
-    changed = []
-    for doc in updated(stored, [update]):
-        row = holders.get(doc.part) or Row(id, escape(doc.part), "", None, None, None)
-        row.access = no_wider(row.access if row.job else None, doc.access)
-        if within(doc.part, update.part):
-            changed.append((row, frozen.freeze(doc)))
-    shelf.put(changed)

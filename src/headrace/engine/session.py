@@ -105,13 +105,23 @@ class Session:
             self.book.save(entries)
 
     def sync(
-        self, *, full: bool = False, confirm_deletes: bool = False, observer: Observer | None = None
+        self,
+        *,
+        full: bool = False,
+        confirm_deletes: bool = False,
+        retry_failed: bool = True,
+        observer: Observer | None = None,
     ) -> Report:
-        """Bring the outputs in step with the job's source."""
+        """Bring the outputs in step with the job's source.
+
+        Without `retry_failed`, a change feed's sync leaves earlier failures for a later one.
+        """
         self._note_running(True)
         with self._run(observer, eager=full) as run:
             if run.open_source(self._context):
-                Traversal(run.agenda, self.book, confirm_deletes=confirm_deletes).run(full=full)
+                Traversal(run.agenda, self.book, confirm_deletes=confirm_deletes).run(
+                    full=full, retry_failed=retry_failed
+                )
                 run.prune()
             run.narrow_unseen()
         if self._write:
@@ -130,6 +140,13 @@ class Session:
                 if listing.error:
                     run.tally.problem(describe(listing.error))
         return run.report
+
+    def polish(self, *, merge: bool = False, spelling: bool = False) -> None:
+        """Optimise the outputs that can be, and rebuild the spelling of those that have one."""
+        for route in self.routes if self._write else ():
+            for wanted, method in ((merge, "optimise"), (spelling, "update_spelling")):
+                if wanted and hasattr(route.output, method):
+                    route.crew.call(getattr(route.output, method))
 
     def _note_running(self, running: bool) -> None:
         self.book.state.running = running

@@ -30,7 +30,7 @@ class Traversal:
         self._confirmed = confirm_deletes
         self._rows_before = len(self._tally.marks)
 
-    def run(self, *, full: bool) -> None:
+    def run(self, *, full: bool, retry_failed: bool) -> None:
         state = self._state
         had_feed = state.feed is not None
         if full or (state.listing and state.listing.setup != self._setup):
@@ -42,7 +42,7 @@ class Traversal:
             or not self._source.offers("changes")
         ):
             state.feed = None
-        if state.feed and self._follow_feed(state.feed):
+        if state.feed and self._follow_feed(state.feed, retry_failed):
             return
         if had_feed:  # or after a crash the cursor would vouch for a half-changed configuration
             state.feed = None
@@ -51,7 +51,7 @@ class Traversal:
             return
         self._list_everything()
 
-    def _follow_feed(self, position: Position) -> bool:
+    def _follow_feed(self, position: Position, retry_failed: bool) -> bool:
         """False if the cursor has expired."""
 
         def changes() -> Iterator[Item]:
@@ -69,7 +69,8 @@ class Traversal:
                 "the change feed yielded no Checkpoint, so every sync reads these changes again"
             )
         marks = self._tally.marks
-        if not (listing.error or listing.unlisted):  # or the access on record may be out of date
+        # After an incomplete feed, the access on record may be out of date.
+        if retry_failed and not (listing.error or listing.unlisted):
             self._agenda.request(_retry(e) for e in self._book.having("failed") if not marks[e.row])
         self._agenda.edit(filter(self._undeleted, self._book.having("gone")), deleting)
         self._agenda.next_round(last=True)

@@ -1,7 +1,6 @@
 """One job's pages in the ledger."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 from msgspec import json, msgpack
@@ -32,15 +31,7 @@ class Book:
         self.state = state
         self.rules = Rules(database, name)
         self.transaction, self.unhurried = database.transaction, database.unhurried
-
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """Within the block, reads see nothing that another process writes meanwhile."""
-        self._db.run("BEGIN")
-        try:
-            yield
-        finally:
-            self._db.run("ROLLBACK")
+        self.snapshot = database.snapshot
 
     def save_state(self) -> None:
         self._db.run(

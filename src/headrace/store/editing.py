@@ -71,7 +71,8 @@ def _runs(updates: Iterable[Document]) -> Iterator[dict[str, Document]]:
         if (id := escape(str(update.id))) in run or len(run) == _RUN or size > _RUN_BYTES:
             yield run
             run, size = {}, 0
-        run[id] = update.replace()  # the caller may use its object again
+        run[id] = update = update.replace()  # the caller may use its objects again
+        update.access = None if update.access is None else tokens(update.access)
         size += update.size
     yield run
 
