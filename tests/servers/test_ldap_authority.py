@@ -1,12 +1,17 @@
 """The `ldap` authority against OpenLDAP."""
 
+# ruff: noqa: F811
+
+import re
 import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
-from ldap3 import MODIFY_ADD
+from ldap3 import MODIFY_ADD, MODIFY_DELETE
+from project_helper import counts, desk  # noqa: F401
 
 from headrace.authorities.ldap import Ldap
 from headrace.model import ConfigError, Retry, Unavailable
@@ -15,6 +20,7 @@ from servers.recipes import slapd
 from servers.recipes.slapd import BASE, PASSWORD, READER
 from servers.relay import Relay
 
+PAGE = Path(__file__).parents[2] / "docs/authorities.md"
 PEOPLE, GROUPS = f"ou=people,{BASE}", f"ou=groups,{BASE}"
 
 
@@ -243,3 +249,53 @@ def test_it_outlasts_an_outage_and_serves_threads(server):
 def test_wrong_settings(settings, message):
     with pytest.raises(ConfigError, match=message):
         Ldap(**{"url": f"ldap://127.0.0.1:{harness.free_port()}"} | settings)
+
+
+@pytest.fixture
+def handbook(server, desk, monkeypatch):
+    """The page's example, synced."""
+    [example] = [
+        code
+        for code in re.findall(r"```toml\n(.*?)```", PAGE.read_text(), re.DOTALL)
+        if "ldap.example.com" in code
+    ]
+    example = example.replace("ldap.example.com", f"127.0.0.1:{server.port}")
+    desk.write("headrace.toml", example.replace("dc=com", "dc=test"))
+    desk.write("company-ca.pem", server.ca.read_text())
+    desk.write("docs/pay.txt", "salaries")
+    monkeypatch.setenv("LDAP_PASSWORD", PASSWORD)
+    desk.run("check")
+    desk.run("sync")
+
+
+def search_as(desk, user):
+    """In a new process, which has no cached answer."""
+    outcome = desk.spawn("search", "salaries", "--json", "--as", user)
+    return [hit["id"] for hit in outcome.lines], outcome.err
+
+
+def test_a_member_who_leaves_loses_access_with_no_record_rewritten(admin, desk, handbook):
+    team = add_group(admin, "payroll", gil := add_person(admin, "gil"), add_person(admin, "hal"))
+    add_group(admin, "hr", team)
+    assert [search_as(desk, user)[0] for user in ("gil", "hal", "ann")] == [["pay.txt"]] * 2 + [[]]
+    index = {file: file.read_bytes() for file in desk.path.glob(".headrace/index/**/*.*")}
+
+    admin.modify(team, {"member": [(MODIFY_DELETE, [gil])]})
+    assert [search_as(desk, user)[0] for user in ("gil", "hal")] == [[], ["pay.txt"]]
+    assert index and all(file.read_bytes() == before for file, before in index.items())
+    report = desk.sync()
+    assert counts(report) == {"unchanged": 1}
+    assert "does not know 'zed'" in search_as(desk, "zed")[1]
+
+
+def test_a_directory_that_is_down_grants_nothing_and_says_so(server, desk, handbook):
+    config = desk / "headrace.toml"
+    config.write_text(config.read_text().replace("group:hr", "group:staff"))
+    desk.run("sync")
+    assert search_as(desk, "ann")[0] == ["pay.txt"]
+    with server.stopped():
+        found, warning = search_as(desk, "ann")
+        assert (found, "could not be asked (no answer from" in warning) == ([], True)
+        desk.run("check", status=1)
+        desk.run("sync")
+    assert search_as(desk, "ann")[0] == ["pay.txt"]

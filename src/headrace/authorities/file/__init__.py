@@ -5,7 +5,7 @@ from pathlib import Path
 
 from headrace.authorities.file.formats import read
 from headrace.authorities.file.roster import Roster
-from headrace.model import Authority, ConfigError, Unavailable
+from headrace.model import Authority, ConfigError, Context, Unavailable
 
 _LARGEST = 64 << 20
 
@@ -17,15 +17,21 @@ class FileAuthority(Authority):
         self.path = Path(os.path.expanduser(path)).absolute()
         self._last: tuple[bytes, Roster] | None = None
 
+    def open(self, context: Context) -> None:
+        self._roster()
+
     def principals(self, user: str) -> list[str] | None:
+        return self._roster().principals(user)
+
+    def _roster(self) -> Roster:
         try:
-            return self._roster().principals(user)
+            return self._read()
         except OSError as error:
             raise Unavailable(f"cannot read {self.path}: {error.strerror}") from error
         except ConfigError as error:
             raise Unavailable(f"{self.path}: {error}") from error
 
-    def _roster(self) -> Roster:
+    def _read(self) -> Roster:
         with self.path.open("rb") as file:
             data = file.read(_LARGEST + 1)
         if len(data) > _LARGEST:

@@ -1,10 +1,16 @@
 """People and groups from an LDAP directory or Active Directory."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from headrace.endpoint import Endpoint
-from headrace.model import Authority, ConfigError
+from headrace.model import Authority, ConfigError, Context
 from headrace.model.extras import need_extra
+
+if TYPE_CHECKING:
+    from headrace.authorities.ldap.tree import Tree
 
 _LONGEST_NAME = 1024
 
@@ -42,20 +48,29 @@ class Ldap(Authority):
         self._base, self._group_base = base or self._endpoint.path, group_base
         self._user_filter, self._name_attribute = user_filter, name_attribute
 
+    def open(self, context: Context) -> None:
+        with self._tree() as tree:
+            for base in {tree.base, tree.group_base}:
+                tree.searcher.read(base, ["objectClass"])
+
     def principals(self, user: str) -> list[str] | None:
+        if not (user.strip() and user.isprintable() and len(user) <= _LONGEST_NAME):
+            return None
+        with self._tree() as tree:
+            found = tree.principals(user, self._user_filter)
+        return None if found is None else sorted(found)
+
+    @contextmanager
+    def _tree(self) -> Iterator["Tree"]:
         from headrace.authorities.ldap.active_directory import ActiveDirectory
         from headrace.authorities.ldap.connection import connect
         from headrace.authorities.ldap.tree import ROOT, Tree, default_base
 
-        if not (user.strip() and user.isprintable() and len(user) <= _LONGEST_NAME):
-            return None
         with connect(self._endpoint, self._user, self._password) as searcher:
             root = searcher.read("", ROOT)
             kind = ActiveDirectory if ActiveDirectory.serves(root) else Tree
             base = self._base or default_base(root)
-            tree = kind(searcher, root, base, self._group_base, self._name_attribute)
-            found = tree.principals(user, self._user_filter)
-        return None if found is None else sorted(found)
+            yield kind(searcher, root, base, self._group_base, self._name_attribute)
 
 
 def _check_filter(filter: str) -> None:
