@@ -20,8 +20,6 @@ from harness import HEADRACE, WORK, Prose, table, timed, verdict
 from tree import Tree
 
 import headrace as hr
-from headrace.config.access import tokens
-from headrace.model import Acl
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
@@ -109,7 +107,7 @@ class Pages(hr.Source):
     def __init__(self, count: int, rules: int) -> None:
         rng, prose = random.Random(1), Prose(1)
         draws = ([f"group:{n}" for n in rng.sample(range(GROUPS), 8)] for _ in range(rules))
-        acls = [Acl(groups[:6], groups[6:]) for groups in draws]
+        acls = [hr.Acl(groups[:6], groups[6:]) for groups in draws]
         self.docs = [
             hr.Document(str(n), prose.text(1000), access=acls[n % rules]) for n in range(count)
         ]
@@ -163,7 +161,7 @@ def search(count: int, rules: int, rounds: int) -> bool:
     folder.mkdir(parents=True)
     groups = {f"user{n}": rng.sample(range(GROUPS), GROUPS_EACH) for n in range(PEOPLE)}
     (folder / "staff.py").write_text(
-        "from headrace.model import Authority\n"
+        "from headrace import Authority\n"
         "class Staff(Authority):\n"
         f"    def principals(self, user): return [f'group:{{n}}' for n in {groups}[user]]\n"
     )
@@ -173,7 +171,7 @@ def search(count: int, rules: int, rounds: int) -> bool:
     hr.Job("pages", source, [], [hr.Index(), table_output]).sync(state)
     table_output.open(hr.Context("pages", state))
     docs = [{"id": r.id, "text": r.text, "access": r.access} for r in table_output.records()]
-    held = {user: tokens(user, state) for user in groups}
+    held = {user: hr.tokens(user, state) for user in groups}
     clauses = {user: json.dumps({"terms": {"access": held[user]}}) for user in groups}
     words = [
         word.lower() for doc in source.docs[:500] for word in doc.text.split() if word.isalpha()

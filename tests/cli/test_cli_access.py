@@ -7,9 +7,7 @@ import pytest
 from project_helper import TABLE
 
 import headrace as hr
-from headrace.config.access import tokens
-from headrace.config.directory import Directory
-from headrace.model import Acl
+from headrace import Acl, Directory, tokens
 
 PLUGINS = """
 import json

@@ -6,10 +6,8 @@ import pytest
 from engine.fakes import Memory, Notes, Tag, counts, job, restrict, words
 
 import headrace as hr
-from headrace.config.access import tokens
-from headrace.config.directory import Directory
+from headrace import Acl, Authority, Directory, Fragment, tokens
 from headrace.ledger import LedgerFile
-from headrace.model import Acl, Authority, Fragment
 
 PEOPLE = ("ann", "bob", "cy", "dee")
 

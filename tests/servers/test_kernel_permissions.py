@@ -66,7 +66,7 @@ def disturb(rng, path, users, groups):
             harness.run("setfacl", "-b", path)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HEADRACE_TEST_TREES", 8))))
+@pytest.mark.parametrize("seed", range(8))
 def test_search_as_a_user_finds_what_the_kernel_lets_them_open(desk, people, top, seed):  # noqa: F811
     rng, (users, groups), root = random.Random(seed), people, top / "above" / "root"
     grow(rng, root)
