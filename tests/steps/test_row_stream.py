@@ -90,6 +90,7 @@ def test_bad_json_lines_are_named():
     good, bad = read('\n{"id": 1}\n{"id": \n[2]\n' + '{"a":' * 5000 + '\n{"id": 3}')
     assert good == {2: {"id": 1}, 6: {"id": 3}}
     assert [complaint.split()[1] for complaint in bad] == ["3", "4", "5"]
+    assert read('{"id": 1, "price": NaN}')[1][0].endswith("write null for NaN")
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])

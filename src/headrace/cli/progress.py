@@ -1,4 +1,4 @@
-"""What the terminal shows while a sync runs."""
+"""What the terminal shows while a sync or a push runs."""
 
 import sys
 import time

@@ -61,7 +61,8 @@ def split(text: Iterator[str], separator: str, number: int) -> Iterator[Line | B
                 'put the whole cell in quotes, and write "" for a quote within it',
             )
         # An open quote swallows the rows that follow it. Give them back.
-        reached = max(reached, number + len(taken))
+        if taken[-1].count('"') % 2:  # then it may have been one cell after all
+            reached = max(reached, number + len(taken))
         returned.extendleft(reversed(taken[1:]))
         taken.clear()
         number += 1

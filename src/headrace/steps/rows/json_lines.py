@@ -1,5 +1,6 @@
 """JSON Lines: an object on each line."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -7,6 +8,7 @@ from msgspec import DecodeError, json
 
 from headrace.steps.rows.row import LONGEST_ROW, BadRow, Numbered, Row, as_text, damaged, too_long
 
+_NOT_A_NUMBER = re.compile(r"[:,\[] ?(NaN|-?Infinity)[,\]}]")
 _decode = json.Decoder(dict[str, Any]).decode
 
 
@@ -20,7 +22,9 @@ def json_rows(lines: Iterable[str]) -> Numbered:
             except UnicodeError:
                 yield damaged(number)
             except (DecodeError, RecursionError) as error:
-                yield BadRow(number, f"is not a JSON object ({error}); put one object on each line")
+                odd = _NOT_A_NUMBER.search(line)  # as Python's own json module writes it
+                fix = f"write null for {odd[1]}" if odd else "put one object on each line"
+                yield BadRow(number, f"is not a JSON object ({error}); {fix}")
 
 
 def flatten(row: Row, prefix: str = "") -> Iterator[tuple[str, Any]]:
