@@ -1,9 +1,12 @@
 import json
+import re
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from project_helper import desk  # noqa: F401
 
 from headrace.authorities.file import FileAuthority
 from headrace.model import Unavailable
@@ -110,6 +113,19 @@ def test_an_edit_counts_at_once_and_a_broken_file_grants_nothing(saved):
 def test_doubtful_files_are_refused(saved, suffix, text, message):
     with pytest.raises(Unavailable, match=f"people.{suffix}: .*{message}"):
         saved(suffix, text).principals("ann")
+
+
+@pytest.mark.parametrize(("language", "name"), [("text", "people.csv"), ("json", "people.json")])
+def test_the_pages_example(desk, language, name):  # noqa: F811
+    page = (Path(__file__).parents[2] / "docs/authorities.md").read_text(encoding="utf-8")
+    first = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)))
+    desk.write("headrace.toml", first["toml"].replace("people.csv", name))
+    desk.write("docs/pay.txt", "salaries")
+    assert "No such file" in repr(desk.run("check", status=1))
+    desk.write(name, first[language])
+    desk.run("sync")
+    found = [desk.found("salaries", "--as", user) for user in ("ann", "bob", "zoe", "eve")]
+    assert found == [["pay.txt"], ["pay.txt"], [], []]
 
 
 def test_deep_nesting(saved):

@@ -1,10 +1,14 @@
 """The `ldap` authority against a Samba domain controller."""
 
+import re
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from ldap3 import MODIFY_ADD, MODIFY_REPLACE, Connection, Server, Tls
 from ldap3.protocol.formatters.formatters import format_sid
+from project_helper import desk  # noqa: F401
 
 from headrace.authorities.ldap import Ldap
 from headrace.authorities.ldap.active_directory import sid_text
@@ -14,6 +18,7 @@ from headrace.model import Unavailable
 from servers.recipes import samba_dc
 from servers.recipes.samba_dc import ADMIN, BASE, PASSWORD
 
+PAGE = Path(__file__).parents[2] / "docs/authorities.md"
 USERS = f"CN=Users,{BASE}"
 GLOBAL, LOCAL, DISTRIBUTION = -2147483646, -2147483644, 2
 
@@ -138,6 +143,19 @@ def test_an_attribute_that_comes_in_ranges_is_read_whole(server, admin):
     endpoint = Endpoint("ldap", "ldaps://127.0.0.1", starttls=False, ca=server.ca, timeout=30)
     with connect(endpoint, ADMIN, PASSWORD) as searcher:
         assert sorted(searcher.read(group, ["member;range=0-1"]).texts("member")) == members
+
+
+def test_the_pages_example(server, desk, monkeypatch):  # noqa: F811
+    example = re.findall(r"```toml\n(.*?)```", PAGE.read_text(), re.DOTALL)[-1]
+    example = example.replace("dc.example.com", "127.0.0.1").replace(".com", ".test")
+    desk.write("headrace.toml", example)
+    desk.write("docs/pay.txt", "salaries")
+    monkeypatch.setenv("LDAP_PASSWORD", PASSWORD)
+    monkeypatch.setenv("SSL_CERT_FILE", str(server.ca))
+    desk.run("check")
+    desk.run("sync")
+    assert desk.found("salaries", "--as", "example\\Reader") == ["pay.txt"]
+    assert desk.found("salaries", "--as", "other\\reader") == []
 
 
 @settings(derandomize=True, deadline=None)

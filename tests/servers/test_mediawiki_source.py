@@ -171,6 +171,7 @@ def test_a_template_reaches_its_pages_once_the_wiki_has_caught_up(wiki, desk, co
     time.sleep(1)
     desk.sync()
     requests.clear()
+    time.sleep(1)  # the wiki's own cache of rendered pages counts whole seconds
     wiki.edit("Template:days", "thirty")
     desk.sync()
     wiki.maintain("runJobs")

@@ -68,9 +68,13 @@ class Ldap(Authority):
 
         with connect(self._endpoint, self._user, self._password) as searcher:
             root = searcher.read("", ROOT)
-            kind = ActiveDirectory if ActiveDirectory.serves(root) else Tree
             base = self._base or default_base(root)
-            yield kind(searcher, root, base, self._group_base, self._name_attribute)
+            if ActiveDirectory.serves(root):
+                searcher.passes_references = True  # each domain refers to its DNS and configuration
+                domain = self._group_base or default_base(root)
+                yield ActiveDirectory(searcher, base, domain, self._name_attribute)
+            else:
+                yield Tree(searcher, base, self._group_base or base, self._name_attribute)
 
 
 def _check_filter(filter: str) -> None:

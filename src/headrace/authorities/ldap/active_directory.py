@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 from struct import unpack_from
 
-from headrace.authorities.ldap.connection import Entry, Searcher
-from headrace.authorities.ldap.tree import Tree, default_base, spellings
+from headrace.authorities.ldap.connection import Entry
+from headrace.authorities.ldap.tree import Tree, spellings
 from headrace.model import Unavailable
 
 _CAPABILITY = "1.2.840.113556.1.4.800"
@@ -28,17 +28,6 @@ class ActiveDirectory(Tree):
     )
     group_filter = "(objectClass=group)"
     group_attributes = ("sAMAccountName", "sIDHistory", "gidNumber")
-
-    def __init__(
-        self,
-        searcher: Searcher,
-        root: Entry,
-        base: str,
-        group_base: str | None,
-        name_attribute: str | None,
-    ) -> None:
-        super().__init__(searcher, root, base, group_base or default_base(root), name_attribute)
-        searcher.passes_references = True  # every domain refers to its DNS and configuration
 
     @staticmethod
     def serves(root: Entry) -> bool:

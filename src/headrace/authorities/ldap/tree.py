@@ -34,12 +34,11 @@ class Tree:
     def __init__(
         self,
         searcher: Searcher,
-        root: Entry,
         base: str,
-        group_base: str | None,
+        group_base: str,
         name_attribute: str | None,
     ) -> None:
-        self.searcher, self.base, self.group_base = searcher, base, group_base or base
+        self.searcher, self.base, self.group_base = searcher, base, group_base
         if name_attribute:
             self.name_attributes = (name_attribute,)
 
