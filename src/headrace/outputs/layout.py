@@ -1,7 +1,7 @@
 """Which of a store's fields holds what: Headrace's own layout, or an existing one through `map`."""
 
 from collections.abc import Callable, Collection, Mapping
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, TypeAlias
 
 from msgspec import DecodeError, convert, json
@@ -89,7 +89,8 @@ class Mapped(Layout):
 
     def __init__(self, map: Map, *, nested: bool = False) -> None:
         """With `nested`, a dot in a field's name leads into an object."""
-        self.names = BOOKKEEPING | _checked(map)
+        names = (BOOKKEEPING | _checked(map)).items()
+        self.names = dict(sorted(names, key=itemgetter(1)))  # an object before its members
         self.unread: Collection[str] = ()
         """Fields that the store does not give back, and that `verify` therefore passes over."""
         self.converters: Mapping[str, Callable[[Any], Any]] = {}
@@ -97,6 +98,7 @@ class Mapped(Layout):
         self._paths = {a: name.split(".") if nested else [name] for a, name in self.names.items()}
         self._getters = {a: _getter(a) for a in self.names if a != "seal"}
         self._content = sorted(self.names.keys() - {*BOOKKEEPING, "vector"})
+        self._inner = [a for a, path in self._paths.items() if path[1:] and a not in self._content]
 
     @property
     def own(self) -> list[str]:
@@ -141,6 +143,8 @@ class Mapped(Layout):
         return attribute in self.names and self.names[attribute] not in self.unread
 
     def _summary(self, stored: Stored) -> str:
+        for attribute in self._inner:  # they may be inside an object that is mapped whole
+            stored = self._set(dict(stored), attribute, None)
         return summary([self.get(stored, a) for a in self._content if self._reads(a)])
 
     def _set(self, stored: Stored, attribute: str, value: object) -> Stored:
@@ -171,7 +175,7 @@ def _checked(map: Map) -> dict[str, str]:
             raise ConfigError(f"map: {attribute} needs the name of a field")
         if takers.setdefault(name, attribute) != attribute:
             raise ConfigError(f"map: {takers[name]} and {attribute} both go to '{name}'")
-    return dict(sorted(names.items(), key=lambda pair: pair[1]))  # an object before its members
+    return names
 
 
 def _getter(attribute: str) -> Callable[[Record], Any]:

@@ -1,0 +1,230 @@
+"""Records as documents of a Solr core or collection."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+from urllib.parse import unquote
+
+from msgspec import json
+
+from headrace.model import HeadraceError, Rejections, Tokens, Unavailable
+from headrace.model.record import default_key
+from headrace.outputs.facets import Faceted
+from headrace.outputs.layout import Layout, Mapped, Stored
+from headrace.outputs.remote import Field, Remote, vet
+from headrace.outputs.seal import instant
+
+_LONGEST_ID = 4096
+_PAGE = 500
+_ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "$": r"\u0024"})
+_VISIBLE_WITHIN_MS = 5000
+
+_EXACT = {"type": "string", "indexed": True, "stored": True, "multiValued": False}
+_KINDS = {
+    **dict.fromkeys(("job", "id", "part", "url"), _EXACT),
+    **dict.fromkeys(("title", "text"), _EXACT | {"type": "text_general"}),
+    **dict.fromkeys(("access", "facets"), _EXACT | {"multiValued": True}),
+    **dict.fromkeys(
+        ("key", "fields", "digest", "seal"), _EXACT | {"indexed": False, "docValues": False}
+    ),
+}
+
+
+class Solr(Remote):
+    example_url = "http://localhost:8983/solr"
+    noun = "collection"
+    nests = False
+    batch_records = 20_000  # each commit ends a segment
+    batch_bytes = 24 << 20
+    _uncommitted = False
+
+    def access_filter(self, tokens: Sequence[str]) -> object:
+        """Tokens may hold commas but no tabs. A bare `$` could start one of Solr's macros."""
+        listed = r"\t".join(token.translate(_ESCAPES) for token in tokens)
+        return rf"{{!terms f={self._names['access']} separator='\t' v='{listed}'}}"
+
+    def commit(self) -> None:
+        """Only a hard commit syncs the disk. Opening a searcher as well would empty the caches."""
+        if self._uncommitted:
+            self._command({"commit": {"openSearcher": False}})
+            self._uncommitted = False
+
+    def optimise(self) -> None:
+        self._command({"optimize": {}})
+
+    def _located(self, url: str, index: str | None) -> tuple[str, str]:
+        """Solr's own clients name the collection in the URL."""
+        if url.count("/") == 2:
+            url += "/solr"
+        if not index and (named := re.fullmatch(r"(.*/solr)/([^/]+)", url)):
+            return named[1], unquote(named[2])
+        return super()._located(url, index)
+
+    def _own_layout(self) -> Layout:
+        return Faceted(id="doc_id")  # `id` is Solr's
+
+    def _takes(self, key: str) -> bool:
+        return len(key) <= _LONGEST_ID
+
+    def _reason(self, refusal: Any) -> object:
+        error = refusal["error"]
+        details = error.get("details") or ()
+        return "; ".join(m for one in details for m in one["errorMessages"]) or error["msg"]
+
+    def _inspect(self) -> bool:
+        if not (answer := self._service.find(f"/{self._path}/schema")):
+            create = f"bin/solr create -c {self.index}"
+            raise Unavailable(f"{self._service.url} has no {self._place}; make it with `{create}`")
+        self._schema = schema = answer["schema"]
+        if not (key := schema.get("uniqueKey")):
+            raise Unavailable(f"the schema of {self._place} needs a uniqueKey")
+        self._key: str = key
+        wanted = {*self._names.values(), "facets", *(field["name"] for field in schema["fields"])}
+        self._kinds = {name: kind for name in wanted if (kind := _kind(schema, name))}
+        fields = {name: _field(kind) for name, kind in self._kinds.items()}
+        self._size = vet(self._layout, self._place, fields, in_place=self._in_place)
+        if key in self._names.values():
+            raise Unavailable(f"'{key}' holds the key in {self._place}; set key, and do not map it")
+        if lacking := self._required().keys() - self._names.values():
+            raise Unavailable(f"{self._place} requires '{min(lacking)}'; map something to it")
+        if isinstance(self._layout, Mapped):
+            self._layout.converters = {n: _converter(kind) for n, kind in self._kinds.items()}
+        return True
+
+    def _required(self) -> Stored:
+        """Each field that a document must be given, with a value that it takes."""
+        return {
+            name: "1970-01-01T00:00:00Z" if "Date" in kind["class"] else "0"
+            for name, kind in self._kinds.items()
+            if kind.get("required") and "default" not in kind and name != self._key
+        }
+
+    def _complete(self) -> None:
+        own = {self._names[attribute]: attribute for attribute in self._layout.own}
+        own |= {} if self._layout.mapped else {"facets": "facets"}
+        if lacking := [{"name": n, **_KINDS[a]} for n, a in own.items() if n not in self._kinds]:
+            self._service.ask("POST", f"/{self._path}/schema", {"add-field": lacking})
+
+    def _add_vectors(self, size: int) -> None:
+        name = f"headrace_vector_{size}"
+        kind = {"class": "solr.DenseVectorField", "vectorDimension": size}
+        known = any(other["name"] == name for other in self._schema["fieldTypes"])
+        types = [] if known else [kind | {"name": name, "similarityFunction": "cosine"}]
+        field = {"name": "vector", "type": name, "indexed": True, "stored": True}
+        self._service.ask(
+            "POST", f"/{self._path}/schema", {"add-field-type": types, "add-field": field}
+        )
+
+    @property
+    def _marker(self) -> str:
+        """The id of a document that holds the identity, and so goes when all documents do."""
+        return f"headrace-{default_key(self._job, '', '')}"
+
+    def _identity(self) -> Any:
+        found = self._get([self._marker], self._names["seal"])
+        return found[0].get(self._names["seal"]) if found else None
+
+    def _set_identity(self, identity: str) -> None:
+        marker = self._required() | {self._names["seal"]: identity}
+        for error in (self._put({self._marker: marker}) or {}).values():
+            raise error
+        self.commit()
+
+    def _get(self, ids: list[str], name: str) -> list[Stored]:
+        """Uncommitted documents are found too."""
+        escaped = ",".join(re.sub(r"([\\,])", r"\\\1", id) for id in ids)
+        request = {"params": {"ids": escaped, "fl": f"{self._key},{name}"}}
+        answer = self._service.send("POST", f"/{self._path}/get", request, expandMacros=False)
+        return [self._unwrapped(doc) for doc in answer["response"]["docs"]]
+
+    def _owners(self, ids: list[str]) -> dict[str, object]:
+        job = self._names["job"]
+        return {str(doc[self._key]): doc.get(job) for doc in self._get(ids, job)}
+
+    def _put(self, stored: dict[str, Stored]) -> Rejections:
+        for id, one in stored.items():
+            one[self._key] = id
+        return self._update(list(stored.values()))
+
+    def _delete(self, ids: list[str]) -> Rejections:
+        return self._update({"delete": ids})
+
+    def _set_access(self, access: dict[str, Tokens]) -> Rejections:
+        name, must_exist = self._names["access"], {"_version_": 1}
+        return self._put({id: {name: {"set": new}, **must_exist} for id, new in access.items()})
+
+    def _update(self, body: object) -> Rejections:
+        """The first bad document fails the request, unless the update chain is a tolerant one."""
+        self._uncommitted = True
+        path = f"/{self._path}/update"
+        answer = self._service.send("POST", path, body, commitWithin=_VISIBLE_WITHIN_MS)
+        errors = answer["responseHeader"].get("errors", ())
+        return {str(error["id"]): HeadraceError(error["message"]) for error in errors}
+
+    def _command(self, command: object) -> None:
+        self._service.ask("POST", f"/{self._path}/update", command)
+
+    def _publish(self) -> None:
+        self._command({"commit": {"softCommit": True}})
+
+    def _listing(self) -> Iterator[tuple[str, Stored]]:
+        if self._names["job"] not in self._kinds:
+            return
+        parameters = {
+            "q": f"{{!term f={self._names['job']}}}{self._job}",
+            "defType": "lucene",
+            "fl": ",".join([self._key, *(n for n in self._names.values() if n in self._kinds)]),
+            "sort": f"{self._key} asc",
+            "rows": _PAGE,
+            "expandMacros": False,
+        }
+        mark, last = "*", None
+        while mark != last:
+            page = self._service.ask("GET", f"/{self._path}/select", cursorMark=mark, **parameters)
+            if page["responseHeader"].get("partialResults"):
+                raise Unavailable(f"{self._place} gave only part of its documents")
+            yield from ((str(d[self._key]), self._unwrapped(d)) for d in page["response"]["docs"])
+            mark, last = page["nextCursorMark"], mark
+
+    def _unwrapped(self, doc: Stored) -> Stored:
+        """A field that was there already may take many values where one is written."""
+        lists = self._names["access"], self._names.get("vector")
+        return {
+            name: value[0]
+            if type(value) is list and len(value) == 1 and name not in lists
+            else value
+            for name, value in doc.items()
+        }
+
+
+def _kind(schema: Any, name: str) -> Any:
+    """The properties of a field and its type. A catch-all that ignores values does not count."""
+    patterns = sorted(schema["dynamicFields"], key=lambda field: -len(field["name"]))
+    for field in (*schema["fields"], *patterns):
+        if field["name"] != "*" and fnmatchcase(name, field["name"]):
+            return next(t for t in schema["fieldTypes"] if t["name"] == field["type"]) | field
+    return None
+
+
+def _field(kind: Any) -> Field:
+    columnar = kind.get("docValues", False)
+    return Field(
+        exact=kind["class"].endswith("StrField") and (kind.get("indexed", True) or columnar),
+        many=kind.get("multiValued", False),
+        stored=kind.get("stored", True) or (columnar and kind.get("useDocValuesAsStored", True)),
+        size=int(kind.get("vectorDimension", 0)) or None,
+    )
+
+
+def _converter(kind: Any) -> Callable[[Any], Any]:
+    """Solr reads dates only in UTC, and would take an object for an update or a child."""
+
+    def converted(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [converted(item) for item in value]
+        if isinstance(value, dict):
+            return json.encode(value).decode()
+        return instant(value) if "Date" in kind["class"] else value
+
+    return (lambda vector: vector) if "vectorDimension" in kind else converted

@@ -1,0 +1,120 @@
+"""The cases for the engines that are reached over HTTP."""
+
+import json
+import re
+import shutil
+import time
+from itertools import count
+from pathlib import Path
+
+import httpx
+import pytest
+from http_helper import Front
+
+from servers.store_cases import MAP, Store, StoreCases, note, notes, said
+
+ROOT = Path(__file__).parents[2]
+_numbers = count()
+
+
+class Engine(Store):
+    type = ""
+    noun = "index"
+    base = ""
+    """The path of the server's API."""
+    credentials = {}
+    headers = {}
+
+    def __init__(self, server):
+        self.server, self.name = server, f"test{time.time_ns()}-{next(_numbers)}"
+
+    def settings(self, port=None):
+        url = f"http://127.0.0.1:{port or self.server.port}{self.base}"
+        return {"type": self.type, "url": url, self.noun: self.name, **self.credentials}
+
+    def call(self, method, path, body=None, **parameters):
+        url = f"{self.settings()['url']}{path}"
+        options = {"params": parameters, "headers": self.headers, "timeout": 120, "verify": False}
+        answer = httpx.request(method, url, json=body, **options)
+        assert answer.is_success, answer.text
+        return answer.json()
+
+
+def sends(request):
+    """Whether it carries records, rather than a question or a note."""
+    return b"text of" in request.body
+
+
+class EngineCases(StoreCases):
+    @pytest.fixture
+    def front(self, store):
+        """Stands before the server. Set its `fault` to answer some requests in its stead."""
+        with Front(lambda request: front.fault(request) or request.forward(port)) as front:
+            port, front.fault = store.server.port, lambda request: None
+            yield front
+
+    def test_a_request_that_is_too_large_is_split(self, bench, front):
+        front.fault = lambda request: len(request.body) > 1e6 and (413, b"")
+        docs = notes(50, text="word " * 20_000)
+        docs.insert(20, note("big", "word " * 400_000))
+        report = bench.sync(docs, port=front.port, ok=False)
+        assert (report.added, report.failed) == (50, 1)
+        assert "big" in said(report) and "too large" in said(report)
+        assert len(bench.texts()) == 50
+
+    def test_too_many_requests_slow_it_down(self, bench, front):
+        moments = []
+
+        def busy_twice(request):
+            if sends(request):
+                moments.append(time.monotonic())
+                return len(moments) <= 2 and (429, {}, {"Retry-After": "0.3"})
+            return None
+
+        front.fault = busy_twice
+        assert bench.sync(notes(10), port=front.port).added == 10
+        assert moments[2] - moments[0] >= 0.6
+
+    def test_a_write_whose_answer_is_lost_is_not_confirmed(self, bench, store, front):
+        front.fault = lambda r: sends(r) and r.forward(store.server.port) and (502, b"<html>")
+        assert "502" in said(bench.sync(notes(3), port=front.port, patience=0.1, ok=False))
+        bench.sync(notes(2))
+        assert bench.texts() == ["text of n0", "text of n1"]
+
+    def test_an_index_dropped_in_mid_sync_is_noticed(self, bench, store):
+        output = bench.output(batch_records=5)
+        put = output.put
+
+        def dropping(records):
+            if any(record.id == "n9" for record in records):
+                store.drop()
+            return put(records)
+
+        output.put = dropping
+        assert "during the sync" in said(bench.sync(notes(10), output, ok=False))
+        bench.sync(notes(10))
+        assert len(bench.texts()) == 10
+
+    def test_map_needs_an_index_that_exists(self, bench, store):
+        assert "no " in bench.problem(map=MAP, **{store.noun: "absent"})
+
+    def test_the_manual_works(self, store, desk, monkeypatch):
+        """Its first configuration and its query, at this server."""
+        page = (ROOT / f"docs/outputs/{store.type}.md").read_text()
+        configuration, query = (
+            re.search(rf"```{fence}\n(.*?)```", page, re.DOTALL)[1] for fence in ("toml", "python")
+        )
+        url = re.search(r'url = "(.*)"', configuration)[1]
+
+        def here(code):
+            return code.replace(url, store.settings()["url"]).replace("company", store.name)
+
+        for variable in re.findall(r"\$\{(\w+)\}", configuration):
+            monkeypatch.setenv(variable, store.credentials.get("api_key", "not-checked"))
+        shutil.copytree(ROOT / "examples/handbook", desk / "handbook")
+        desk.write("headrace.toml", here(configuration))
+        desk.run("check")
+        assert desk.sync()["added"] == 4
+        desk.run("verify")
+        exec(here(query), names := {})
+        assert "leave.html" in json.dumps(names["hits"], default=str)
