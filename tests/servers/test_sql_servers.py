@@ -94,8 +94,10 @@ def test_a_connection_dropped_in_mid_listing_deletes_nothing(desk, server, name,
     with Relay(server.port) as relay:
         configure(desk, server.url(name, port=relay.port), text="body")
         desk.sync()
+        before = relay.received
+        desk.sync()
         db.run("DELETE FROM notes WHERE id = 0")
-        relay.cut_after = relay.received + 520_000  # on the second page
+        relay.cut_after = relay.received + (relay.received - before) * 0.9  # on the second page
         report = desk.sync(status=1)
         assert "the listing broke off" in report["problems"][0]
         assert len(desk.texts()) == 12_000

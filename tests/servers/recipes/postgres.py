@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import time
 import uuid
 from contextlib import contextmanager
 
@@ -17,6 +18,17 @@ class Postgres(harness.Server):
     def certificate(self):
         """The server's own, which names `localhost` alone."""
         return self.data / "server.crt"
+
+    def start(self):
+        """After a crash it refuses to start until the last of its old processes has noticed."""
+        for _ in range(100):
+            try:
+                return super().start()
+            except AssertionError as error:
+                if "still in use" not in str(error)[-400:]:
+                    raise
+                time.sleep(0.2)
+        return super().start()
 
     def url(self, database="postgres", *, port=None, user="postgres", password=PASSWORD):
         return f"postgresql://{user}:{password}@127.0.0.1:{port or self.port}/{database}"

@@ -1,0 +1,1 @@
+from project_helper import desk  # noqa: F401
