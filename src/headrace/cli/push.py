@@ -123,7 +123,8 @@ def _report(job: str, status: Status, rejected: int, args: Namespace, terminal: 
     }
     terminal.data({"job": job} | counts)
     told = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-    terminal.line(f"{job}: {'rolled back' if args.rollback else told or 'no records'}")
+    nothing = "no records" if args.file else "done"
+    terminal.line(f"{job}: {'rolled back' if args.rollback else told or nothing}")
     if isinstance(args.transaction, str) and not (args.commit or args.rollback):
         words = f"--to {typable(args.to)} --transaction {typable(args.transaction)} --commit"
         terminal.note(f"Nothing shows until: headrace push {words}")
