@@ -13,7 +13,7 @@ from headrace.config.state import Place, state_folder
 from headrace.engine.job import Definition
 from headrace.engine.ledger import Ledger
 from headrace.ledger import IndexNote
-from headrace.model import ConfigError, HeadraceError, Unavailable
+from headrace.model import ConfigError, HeadraceError, Person, Unavailable
 from headrace.model.errors import describe, suggest
 from headrace.outputs import index
 from headrace.outputs.index import DEFAULT_FOLDER, Hits, Index
@@ -29,7 +29,7 @@ def search(
     limit: int = 10,
     job: str | None = None,
     where: Mapping[str, object] | None = None,
-    user: str | None = None,
+    user: str | Person | None = None,
     mode: Literal["text", "vector", "hybrid"] | None = None,
     vector: Sequence[float] | None = None,
     per_document: int | None = None,
