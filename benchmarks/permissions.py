@@ -24,6 +24,7 @@ import headrace as hr
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 GROUPS, PEOPLE, GROUPS_EACH, QUERIES = 500, 20, 40, 300
+SNIPPETS = ',"highlight":{"fields":{"text":{"number_of_fragments":1}}}'  # as each of our hits has
 # Owner rw, user 1 r, group r, mask r, others r.
 ACL = struct.pack("<I", 2) + b"".join(
     struct.pack("<HHi", *entry)
@@ -134,10 +135,10 @@ class OpenSearch:
         self._call("POST", "/_forcemerge?max_num_segments=1")
         self._call("POST", "/_refresh")
 
-    def search(self, query: str, clause: str, limit: int = 10) -> list[str]:
+    def search(self, query: str, clause: str, limit: int = 10, more: str = "") -> list[str]:
         match = json.dumps({"match": {"text": query}})
         both = f'{{"bool":{{"must":{match},"filter":{clause}}}}}'
-        body = f'{{"size":{limit},"track_total_hits":false,"query":{both}}}'
+        body = f'{{"size":{limit},"track_total_hits":false,"query":{both}{more}}}'
         return [
             hit["_source"]["id"] for hit in self._call("POST", "/_search", body)["hits"]["hits"]
         ]
@@ -186,7 +187,11 @@ def search(count: int, rules: int, rounds: int) -> bool:
 
     with opensearch.serve(java="-Xms1g -Xmx1g") as server:
         peer = OpenSearch(server.port, docs)
-        contenders = {"Headrace": ours, "OpenSearch": lambda q, user: peer.search(q, clauses[user])}
+        contenders = {
+            "Headrace": ours,
+            "OpenSearch": lambda query, user: peer.search(query, clauses[user]),
+            "OpenSearch with snippets": lambda q, user: peer.search(q, clauses[user], 10, SNIPPETS),
+        }
         for word in rng.sample(sorted(set(words)), 20):
             theirs = peer.search(word, clauses["user0"], 1000)
             if len(theirs) < 1000 and set(ours(f'"{word}"', "user0", 1000)) != set(theirs):

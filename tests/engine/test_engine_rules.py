@@ -1,6 +1,7 @@
 """Rules, from a source or a step through the ledger to what a person finds."""
 
-from contextlib import closing
+import time
+from contextlib import closing, nullcontext
 
 import pytest
 from engine.fakes import Memory, Notes, Tag, counts, job, restrict, words
@@ -95,6 +96,16 @@ def test_a_change_to_a_parent_rewrites_no_child(site):
     del site.notes.docs["space"]
     site.sync()
     assert (site.readers("page"), site.out.took()) == ("", [])
+
+
+def test_a_quiet_ledger_is_read_again_after_a_change(site):
+    site.notes.write("page", "P", access=Acl(parent="space"))
+    for reader in "ann", "bob", "cy":
+        site.fragment("space", [reader])
+        with hr.Ledger(site.state).books() if reader == "cy" else nullcontext():  # keeps the log
+            site.sync()
+            time.sleep(0.03)  # until the file's timestamps can be trusted
+            assert site.readers("page") == site.readers("page") == reader
 
 
 def test_one_inherits_one_allows_nobody_and_one_cannot_be_read(site):

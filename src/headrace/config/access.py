@@ -2,20 +2,21 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from headrace.config.glance import job_states, while_unchanged
 from headrace.config.state import CONFIG_NAME, Place, state_folder
-from headrace.ledger import Book, LedgerFile
+from headrace.ledger import JobState, LedgerFile
 from headrace.model import ConfigError, Person, Tokens
 from headrace.model.access import Rule, joined_in
-from headrace.model.verdict import Judge, parents_in, spelled
+from headrace.model.verdict import Judge, Parents, parents_in, spelled
 
 if TYPE_CHECKING:
     from headrace.config.directory import Directory
@@ -23,37 +24,12 @@ if TYPE_CHECKING:
 _MOST_PEOPLE = 256
 
 
-class Rulebook:
-    """The ledger's rules at one revision, and who passed which."""
+class Reasoning(Struct):
+    """Whether a person finds the records with one access, and why."""
 
-    def __init__(self, revision: int, rules: Mapping[str, Rule]) -> None:
-        self.revision, self.rules = revision, rules
-        self._named = sorted(parents_in(rules))
-        self._answers: tuple[object, dict[object, Tokens]] = None, {}
-
-    def parents(self, books: Sequence[Book]) -> dict[tuple[str, str], Tokens]:
-        """These change without any rule changing, so they are read each time."""
-        by_name = {book.name: book for book in books}
-        return {
-            (job, entry.id): entry.access
-            for job, named in groupby(self._named, lambda parent: parent[0])
-            if job in by_name
-            for entry in by_name[job].lookup(id for _, id in named).values()
-            if entry.access is not None and not (entry.closed or entry.gone)
-        }
-
-    def tokens(self, person: Person, books: Sequence[Book]) -> Tokens:
-        parents, (before, answers) = self.parents(books), self._answers
-        if parents != before or len(answers) >= _MOST_PEOPLE:
-            self._answers = parents, (answers := {})
-        if (key := (person.principals, person.known_to)) not in answers:
-            judge = Judge(person, self.rules, parents)
-            passed = [token for token in self.rules if judge.token(token)[0]]
-            answers[key] = (*sorted(person.principals), *sorted(passed))
-        return answers[key]
-
-
-_rulebooks: dict[str, Rulebook] = {}
+    access: Tokens
+    allowed: bool
+    reason: str
 
 
 def tokens(user: str | Person, state: Place = None) -> list[str]:
@@ -65,41 +41,36 @@ def tokens(user: str | Person, state: Place = None) -> list[str]:
 
 
 def tokens_of(user: str | Person, state: Path) -> Sequence[str]:
-    with closing(LedgerFile(state, create=False)) as ledger:
-        books = ledger.books()
-        person = user if isinstance(user, Person) else _person(user, state, books, None)
-        found = _rulebook(ledger).tokens(person, books)
-    if isinstance(user, str) and person.doubts:
+    person = user if isinstance(user, Person) else person_of(user, state)
+    if person is not user and person.doubts:
         import logging
 
         for line in warnings(person):
             logging.getLogger("headrace").warning(line)
-    return found
+    return _rulebook(state).tokens(person)
+
+
+def person_of(user: str, state: Path, config: Path | None = None) -> Person:
+    """With only the doubts that bear on this state folder."""
+    jobs = job_states(state).values()
+    directory = _directory(config) if config else _directory_of(state, jobs)
+    person = directory.person(user, state=state)
+    used = {job.authority for job in jobs} - {""}
+    doubts = {n: why for n, why in person.doubts.items() if n in used or n in directory.configured}
+    for name in sorted(used - person.known_to - doubts.keys()):
+        doubts[name] = f"authority '{name}' has no [authorities.{name}] table"
+    if any(user.startswith(f"{name}:") for name in used):  # only that authority could grant it
+        person = replace(person, principals=person.principals - {user})
+    return replace(person, doubts=doubts)
 
 
 def warnings(person: Person) -> list[str]:
-    return [
-        f"{doubt[0].upper()}{doubt[1:]}, so it grants nothing" for doubt in person.doubts.values()
-    ]
-
-
-def person_of(user: str, state: Path, config: Path | None) -> Person:
-    with closing(LedgerFile(state, create=False)) as ledger:
-        return _person(user, state, ledger.books(), config)
-
-
-class Reasoning(Struct):
-    """Whether a person finds the records with one access, and why."""
-
-    access: Tokens
-    allowed: bool
-    reason: str
+    return [f"{why[0].upper()}{why[1:]}, so it grants nothing" for why in person.doubts.values()]
 
 
 def reasoning(person: Person, accesses: Iterable[Tokens], state: Path) -> list[Reasoning]:
-    with closing(LedgerFile(state, create=False)) as ledger:
-        book = _rulebook(ledger)
-        judge = Judge(person, book.rules, book.parents(ledger.books()))
+    book = _rulebook(state)
+    judge = Judge(person, book.rules, book.parents)
     verdicts = {access: judge.admits(access) for access in accesses}
     return [
         Reasoning(access, bool(allowed), why if access else "it is closed to everybody")
@@ -109,57 +80,84 @@ def reasoning(person: Person, accesses: Iterable[Tokens], state: Path) -> list[R
 
 def spelled_rules(accesses: Iterable[Tokens], state: Path) -> dict[str, str]:
     """In words, each rule that these name."""
-    with closing(LedgerFile(state, create=False)) as ledger:
-        rules = _rulebook(ledger).rules
+    rules = _rulebook(state).rules
     named = {name for access in accesses for token in access for name in joined_in(token)}
     return {token: spelled(rules[token]) for token in sorted(named & rules.keys())}
 
 
-def _rulebook(ledger: LedgerFile) -> Rulebook:
-    revision, known = ledger.revision(), _rulebooks.get(ledger.id)
-    if known is None or known.revision != revision:
-        _rulebooks.clear()  # a process seldom searches more than one state folder
-        known = _rulebooks[ledger.id] = Rulebook(revision, ledger.rules())
-    return known
+class _Rulebook:
+    """A ledger's rules and their parents at one moment, and who passed which."""
+
+    def __init__(
+        self, rules: Mapping[str, Rule], named: Sequence[tuple[str, str]], parents: Parents
+    ) -> None:
+        self.rules, self.named, self.parents = rules, named, parents
+        self._answers: dict[object, Tokens] = {}
+
+    def tokens(self, person: Person) -> Tokens:
+        found = self._answers.get(key := (person.principals, person.known_to))
+        if found is None:
+            if len(self._answers) >= _MOST_PEOPLE:
+                self._answers = {}
+            judge = Judge(person, self.rules, self.parents)
+            passed = [token for token in self.rules if judge.token(token)[0]]
+            found = self._answers[key] = (*sorted(person.principals), *sorted(passed))
+        return found
 
 
-def _person(user: str, state: Path, books: Sequence[Book], config: Path | None) -> Person:
-    """With only the doubts that bear on this state folder."""
-    directory = _directory(config or _config_of(state, books))
-    person = directory.person(user, state=state)
-    used = {book.state.authority for book in books} - {""}
-    doubts = {n: why for n, why in person.doubts.items() if n in used or n in directory.configured}
-    for name in sorted(used - person.known_to - doubts.keys()):
-        doubts[name] = f"authority '{name}' has no [authorities.{name}] table"
-    if any(user.startswith(f"{name}:") for name in used):
-        person = replace(person, principals=person.principals - {user})
-    return replace(person, doubts=doubts)
+_by_revision: WeakValueDictionary[int, _Rulebook] = WeakValueDictionary()
 
 
-def _config_of(state: Path, books: Sequence[Book]) -> Path | None:
-    """The file with the authorities, whose secrets must not be copied into the state folder."""
-    recorded = {os.fsdecode(book.state.config) for book in books if book.state.config}
-    paths = {Path(os.path.realpath(path)) for path in recorded if os.path.isfile(path)}
+@while_unchanged
+def _rulebook(ledger: LedgerFile) -> _Rulebook:
+    """Most of a sync's writes change no rule and no parent, and then the answers still hold."""
+    book = _by_revision.get(revision := ledger.revision())
+    rules = book.rules if book else ledger.rules()
+    named = book.named if book else sorted(parents_in(rules))
+    parents = _parents(ledger, named)
+    if not (book and book.parents == parents):
+        book = _Rulebook(rules, named, parents)
+        if revision == ledger.revision():  # or these rules may be of a later one
+            _by_revision[revision] = book
+    return book
+
+
+def _parents(ledger: LedgerFile, named: Sequence[tuple[str, str]]) -> Parents:
+    return {
+        (job, entry.id): entry.access
+        for job, ids in groupby(named, lambda parent: parent[0])
+        for entry in ledger.book(job).lookup(id for _, id in ids).values()
+        if entry.access is not None and not (entry.closed or entry.gone)
+    }
+
+
+def _directory_of(state: Path, jobs: Iterable[JobState]) -> "Directory":
+    """From the jobs' configuration, since its secrets must not be copied into the state folder."""
+    recorded = {os.fsdecode(job.config) for job in jobs if job.config}
+    paths = set(filter(os.path.isfile, recorded))
     if not paths and state.name == ".headrace":  # the project was moved, or its jobs are in Python
-        paths = {path for path in [state.parent / CONFIG_NAME] if os.path.isfile(path)}
-    having = [path for path in sorted(paths) if _directory(path).configured]
+        paths = set(filter(os.path.isfile, [os.path.join(state.parent, CONFIG_NAME)]))
+    if len(paths) > 1:
+        paths = set(map(os.path.realpath, paths))
+    having = {path: found for path in sorted(paths) if (found := _directory(path)).configured}
     if len(having) > 1:
         raise ConfigError(
-            f"{having[0]} and {having[1]} share a state folder, and both have authorities; "
+            f"{' and '.join(having)} share a state folder, and each has authorities; "
             "keep the authorities in one of them"
         )
-    return having[0] if having else None
+    return next(iter(having.values()), None) or _directory_in(None, b"")
 
 
-def _directory(config: Path | None) -> "Directory":
+def _directory(config: str | Path) -> "Directory":
     try:
-        return _directory_in(config, config.read_bytes() if config else None)
+        with open(config, "rb", buffering=0) as file:
+            return _directory_in(str(config), file.read())
     except OSError as error:
         raise ConfigError(f"cannot read {config}: {error.strerror}") from error
 
 
 @lru_cache(16)
-def _directory_in(config: Path | None, text: bytes | None) -> "Directory":
+def _directory_in(config: str | None, text: bytes) -> "Directory":
     """The same for as long as the file is, so that its cache outlasts a search."""
     from headrace.config.directory import Directory
 
@@ -167,4 +165,4 @@ def _directory_in(config: Path | None, text: bytes | None) -> "Directory":
         return Directory()
     from headrace.config.file import ConfigFile
 
-    return ConfigFile(config).directory()
+    return ConfigFile(Path(config)).directory()
