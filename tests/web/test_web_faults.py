@@ -97,12 +97,18 @@ def test_a_robots_outage_deletes_nothing_and_asks_for_nothing(desk, site, status
     assert texts(desk, site.url).keys() == ALL
 
 
-@pytest.mark.parametrize("fault", [503, "<urlset><url><loc>http"])
+@pytest.mark.parametrize("fault", [503, 403, "", "<urlset><url><loc>http"])
 def test_a_failing_sitemap_keeps_its_pages(desk, site, fault):
     site |= {"/sitemap.xml": f"{site.url}alone", "/alone": page("alone")}
     assert desk.sync()["added"] == 1
     site["/sitemap.xml"] = fault
     assert counts(desk.sync(status=1)) == {"unchanged": 5}
+
+
+def test_a_sitemap_that_never_worked_is_no_failure(desk, site):
+    site |= {"/robots.txt": f"Sitemap: {site.url}map", "/map": page("no such page")}
+    [note] = desk.sync()["notes"]
+    assert "cannot read the sitemap" in note
 
 
 def test_a_site_that_answers_404_to_all_is_held(desk, site):

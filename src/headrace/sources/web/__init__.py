@@ -121,7 +121,7 @@ class Web(Source):
     def scan(self, checkpoint: None) -> Iterator[Item]:
         visitor = self._visitor
         memory = Memory(self._file, write=not self._context.dry_run)
-        discovery = Discovery(visitor.hosts, self._scope, self._sitemaps)
+        discovery = Discovery(visitor.hosts, self._scope, memory, self._sitemaps)
         self._crawl = Crawl(visitor, memory, discovery, self._limits, self.concurrency)
         self._closing.callback(self._crawl.close)
         return self._crawl.run()

@@ -7,6 +7,7 @@ from typing import Literal
 from headrace.model import Forbidden, Gone, HeadraceError, Notice
 from headrace.sources.web import sitemaps, urls
 from headrace.sources.web.hosts import Down, Hosts, Rejected, Unauthorised
+from headrace.sources.web.memory import Memory
 from headrace.sources.web.scope import Scope, folder
 
 _MOST_SITEMAPS = 50_000
@@ -17,9 +18,12 @@ Standing = Literal["configured", "declared", "guessed"]
 
 
 class Discovery:
-    def __init__(self, hosts: Hosts, scope: Scope, wanted: bool | Sequence[str]) -> None:
+    def __init__(
+        self, hosts: Hosts, scope: Scope, memory: Memory, wanted: bool | Sequence[str]
+    ) -> None:
         """`wanted` is the sitemaps to read besides those to start at, or whether to look."""
         self._hosts, self._scope, self._wanted = hosts, scope, wanted
+        self._memory = memory
         self._met: set[str] = set()
 
     def pages(self) -> Iterator[Found]:
@@ -57,6 +61,7 @@ class Discovery:
             except HeadraceError as error:
                 yield from self._trouble(url, standing, error)
                 continue
+            self._memory.note_sitemap(url, exists=True)
             inner = self._new(self._on_our_hosts(url, sitemap.sitemaps))
             waiting += [(each, "declared") for each in inner]
             yield from ((page, depth) for page in self._on_our_hosts(url, sitemap.pages))
@@ -67,9 +72,14 @@ class Discovery:
             yield error
         elif isinstance(error, Unauthorised) and not self._scope.pages:
             yield self._hosts.give_up(urls.origin(url), str(error), forbidden=True)
-        elif standing != "guessed" or not isinstance(error, Gone | Forbidden | Rejected):
-            # Only the site's own word that it has no such sitemap lets the crawl count as whole.
-            yield Notice(message, problem=standing != "declared" or type(error) is not Gone)
+        elif standing == "configured" or not isinstance(error, Gone | Forbidden | Rejected):
+            yield Notice(message, problem=True)
+        elif type(error) is not Gone and self._memory.knows_sitemap(url):
+            yield Notice(message, problem=True)  # pages may be listed there and nowhere else
+        else:
+            self._memory.note_sitemap(url, exists=False)
+            if standing == "declared":
+                yield Notice(message)
 
     def _new(self, found: Sequence[str]) -> list[str]:
         new = [url for url in dict.fromkeys(found) if url not in self._met]

@@ -8,7 +8,10 @@ from msgspec import Struct, msgpack
 from headrace.database import LISTED, Database, listed, private_folder
 
 _FORMAT = 1
-_SCHEMA = "CREATE TABLE pages (url TEXT PRIMARY KEY, depth INTEGER NOT NULL, memo BLOB NOT NULL)"
+_SCHEMA = """
+CREATE TABLE pages (url TEXT PRIMARY KEY, depth INTEGER NOT NULL, memo BLOB NOT NULL);
+CREATE TABLE sitemaps (url TEXT PRIMARY KEY)
+"""
 _OF_ONE_CRAWL = (
     "CREATE TEMP TABLE frontier (url TEXT UNIQUE, depth INTEGER, waiting INTEGER DEFAULT 1)",
     "CREATE TEMP TABLE outcomes (url TEXT, version TEXT, canonical TEXT)",
@@ -46,7 +49,7 @@ _decode = msgpack.Decoder(Memo).decode
 
 
 class Memory:
-    """Losing it costs downloads, and nothing else. Only `recall` is for any thread."""
+    """A sync without it is right, but downloads all. Only `recall` is for any thread."""
 
     def __init__(self, path: Path, *, write: bool) -> None:
         if write:
@@ -83,6 +86,17 @@ class Memory:
         if self._write:
             self._database.run("DELETE FROM pages WHERE url NOT IN (SELECT url FROM frontier)")
             self._database.shrink()
+
+    def knows_sitemap(self, url: str) -> bool:
+        return bool(self._database.run("SELECT 1 FROM sitemaps WHERE url = ?", url))
+
+    def note_sitemap(self, url: str, *, exists: bool) -> None:
+        if self._write and exists != self.knows_sitemap(url):
+            adding, removing = (
+                "INSERT INTO sitemaps VALUES (?)",
+                "DELETE FROM sitemaps WHERE url = ?",
+            )
+            self._database.run(adding if exists else removing, url)
 
     def add(self, url: str, depth: int) -> None:
         """Put a URL at the end of the queue, unless it has been there."""
