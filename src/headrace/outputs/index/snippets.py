@@ -98,9 +98,15 @@ class Snippets:
     def _find(self, folded: str) -> Iterator[_Match]:
         for phrase in self._phrases:
             if phrase[0] in folded:
-                pattern = rf"(?<!\S){' +'.join(map(re.escape, phrase))}(?!\S)"
-                for found in re.finditer(pattern, folded):
+                for found in _pattern(phrase).finditer(folded):
                     yield _Match(found.start(), found.end(), phrase)
+
+
+@lru_cache(maxsize=256)
+def _pattern(phrase: Phrase) -> re.Pattern[str]:
+    # A pattern that starts with plain text is sought much faster, so it looks behind only then.
+    first, *rest = map(re.escape, phrase)
+    return re.compile(" +".join([rf"{first}(?<!\S{first})", *rest]) + r"(?!\S)")
 
 
 def _clues(phrase: Phrase, spellings: dict[Phrase, str]) -> set[str]:
