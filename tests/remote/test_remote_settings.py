@@ -49,7 +49,6 @@ def test_missing_credentials_give_one_line_at_once(desk, monkeypatch, url, varia
         ({"type": "s3", "url": "s3://docs/a//b"}, "s3://bucket/folder"),
         ({"type": "s3", "url": "s3://docs", "endpoint": "localhost:9000"}, "https://host:port"),
         ({"type": "s3", "url": "gs://docs", "region": "eu"}, "no setting 'region'"),
-        ({"type": "s3", "url": "az://docs"}, "storage account"),
         ({"type": "s3", "url": "s3://docs", "timeout": 0}, "more than 0"),
         ({"type": "sftp", "url": "host:/docs"}, "sftp://user@host/path"),
         ({"type": "sftp", "url": "sftp://host:port/docs"}, "sftp://user@host/path"),
@@ -90,8 +89,13 @@ def test_a_url_that_would_leave_a_secret_behind_is_refused(desk, url):
     assert "nothing to sync" in desk.run("sync", status=2).err
 
 
+def test_a_url_that_gave_nothing_is_not_remembered(desk):
+    assert "storage account" in desk.sync("az://docs", status=1)["problems"][0]
+    assert "nothing to sync" in desk.run("sync", status=2).err
+
+
 def test_a_buckets_server_is_remembered_with_it(desk, endpoint, monkeypatch):
-    desk.sync("s3://docs/a at b", status=1)
+    hr.Project().job("s3://docs/a at b").sync()
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"{endpoint}/elsewhere")
     assert hr.Project().job("docs").source.endpoint == endpoint
     assert desk.sync("s3://docs/a at b", status=1)["job"] == "docs-2"

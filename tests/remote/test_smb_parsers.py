@@ -89,3 +89,5 @@ def test_any_bytes_are_read_or_refused(data):
 def test_a_server_that_withholds_a_shares_permissions():
     with pytest.raises(HeadraceError, match="permission denied"):
         descriptor_in((502).to_bytes(8, "little") + (5).to_bytes(4, "little"))
+    with pytest.raises(HeadraceError, match="withholds"):
+        descriptor_in((502).to_bytes(4, "little") + bytes(48))

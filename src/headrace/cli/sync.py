@@ -25,7 +25,7 @@ def sync(args: Namespace, terminal: Terminal) -> bool:
     if not (jobs := project.jobs(args.targets)):
         other = f"add a job to {project.file.path}" if project.file else "`headrace init`"
         raise ConfigError(f"nothing to sync; try `headrace sync FOLDER`, or {other}")
-    in_step = True
+    in_step, remembered = True, project.addresses()
     for job in jobs:
         job.workers = args.workers or job.workers
         run = partial(
@@ -36,10 +36,11 @@ def sync(args: Namespace, terminal: Terminal) -> bool:
             confirm_deletes=args.confirm_deletes,
         )
         in_step &= watch(job.name, run, terminal)
-        if isinstance(job.folder, Path) and (
-            advice := _folder_advice(job.name, job.folder, args.targets)
-        ):
-            terminal.note(f"  {advice}")
+        if isinstance(job.folder, Path):
+            if advice := _folder_advice(job.name, job.folder, args.targets):
+                terminal.note(f"  {advice}")
+        elif job.folder and job.name not in remembered:
+            _forget_if_fruitless(project, job.name)
     if any(is_address(each) and typed_address(each)[1] for each in args.targets):
         terminal.note("  the password is not remembered, so later syncs need it again")
     if project.file and not args.targets:  # a renamed job leaves its old records searchable
@@ -67,6 +68,12 @@ def summary(report: Report) -> str:
     counts = [f"{number:,} {name}" for name in _COUNTS if (number := getattr(report, name))]
     nothing = "nothing done" if report.problems else "no documents"
     return f"{', '.join(counts) or nothing} in {report.seconds:.2f} s"
+
+
+def _forget_if_fruitless(project: Project, job: str) -> None:
+    """Or a mistyped URL would fail again in every later sync."""
+    if any(s.job == job and not (s.ok or s.documents) for s in project.ledger.status(1)):
+        project.forget(job)
 
 
 def _folder_advice(job: str, folder: Path, targets: list[str]) -> str | None:

@@ -45,11 +45,13 @@ class Address(Struct, frozen=True):
 
     def source(self, password: str | None = None) -> Source:
         scheme, user, host, path = _parts(self.url)
-        settings = {"type": _TYPES[scheme], "url": self.url, "endpoint": self.endpoint}
-        if user and _TYPES[scheme] == "web":
-            settings |= {"url": f"{scheme}://{host}{path}", "user": unquote(user)}
-        settings["password"] = password
-        return make_source({name: v.replace("${", "$${") for name, v in settings.items() if v})
+        settings = {"url": self.url, "endpoint": self.endpoint, "password": password}
+        if _TYPES[scheme] == "web":
+            settings |= {"url": f"{scheme}://{host}{path}", "user": password and unquote(user)}
+        texts = {name: text.replace("${", "$${") for name, text in settings.items() if text}
+        # Without an authority, a share's permissions would let nobody in anyway.
+        more = {"permissions": False} if scheme == "smb" else {}
+        return make_source({"type": _TYPES[scheme], **texts, **more})
 
 
 def is_address(text: str) -> bool:

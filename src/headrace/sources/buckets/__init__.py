@@ -21,6 +21,8 @@ _UNSPEAKABLE = r"(^|/)\.{0,2}/|(^|/)\.\.?$|\s$"
 class Bucket(RemoteFiles):
     """The url's path is a folder: `s3://b/docs` holds `docs/a.txt`, but not `docs.txt`."""
 
+    concurrency = 32
+
     def __init__(
         self,
         url: str,
@@ -68,14 +70,12 @@ class Bucket(RemoteFiles):
         """The server, unless it is the cloud's own."""
         if self.endpoint and not re.fullmatch(_ENDPOINT, self.endpoint):
             raise ConfigError("the endpoint must look like https://host:port, with no password")
-        if scheme == "az" and not self._given["account"]:
-            raise ConfigError(
-                "az:// needs its storage account: set account or AZURE_STORAGE_ACCOUNT"
-            )
 
     def open(self, context: Context) -> None:
         from headrace.sources.buckets.client import Client
 
+        if self._cloud is CLOUDS["az"] and not self._given["account"]:
+            raise Unavailable("az:// needs a storage account: set account or AZURE_STORAGE_ACCOUNT")
         if not (self._anonymous or self._machine or self._cloud.has_credentials(self._given)):
             raise Unavailable(
                 f"no credentials for {self.url}: set {self._cloud.advice}, or in a configuration "

@@ -1,14 +1,16 @@
-"""One SFTP session, with Headrace's errors and a time limit on each answer."""
+"""One SFTP session, with Headrace's errors and a time limit on silence."""
 
 import asyncio
-from collections.abc import Awaitable, Coroutine
+import time
+from collections.abc import Coroutine
+from concurrent.futures import Future, wait
 from typing import IO, Any, TypeVar
 
 import asyncssh
 from asyncssh.constants import FILEXFER_TYPE_DIRECTORY, FILEXFER_TYPE_REGULAR
 
 from headrace.model import Forbidden, Gone, HeadraceError, Unavailable
-from headrace.sources.remote.loop import begin, complete
+from headrace.sources.remote.loop import begin
 from headrace.sources.remote.source import size_of, version
 from headrace.sources.remote.ticks import Ticks
 from headrace.sources.remote.tree import Entry
@@ -21,10 +23,11 @@ _PIECE = 2 << 20  # the library asks for its blocks all at once
 class Client:
     def __init__(self, login: Login, root: str, ticks: Ticks, timeout: float) -> None:
         self._host, self._ticks, self._timeout = login.host, ticks, timeout
+        self._heard = 0.0
         try:
-            self._connection = self._call(self._timely(login.connect()))
+            self._connection = self._call(login.connect())
             try:
-                self._call(self._timely(self._enter(root)))
+                self._call(self._enter(root))
             except BaseException:
                 self.close()
                 raise
@@ -41,7 +44,7 @@ class Client:
         return self._call(self._entries(self._path(folder)))
 
     def version(self, id: str) -> str:
-        return self._call(self._timely(self._regular(self._path(id))))
+        return self._call(self._regular(self._path(id)))
 
     def download(self, id: str, expected: str, sink: IO[bytes]) -> str:
         return self._call(self._download(self._path(id), expected, sink))
@@ -51,20 +54,18 @@ class Client:
         self._root = (await self._sftp.realpath(_encoded(root))).rstrip(b"/") + b"/"
 
     async def _entries(self, path: bytes) -> list[Entry]:
-        entries, clock = [], asyncio.get_running_loop().time
-        async with asyncio.timeout(self._timeout) as limit:
-            async for found in self._sftp.scandir(path):
-                name = found.filename.decode(errors="surrogateescape")
-                if found.attrs.type == FILEXFER_TYPE_REGULAR:
-                    entries.append(Entry(name, self._version(found.attrs)))
-                elif found.attrs.type == FILEXFER_TYPE_DIRECTORY:
-                    entries.append(Entry(name))
-                elif found.attrs.permissions is None:
-                    raise HeadraceError("the server does not say which names are files")
-                if not len(entries) % 50:
-                    limit.reschedule(clock() + self._timeout)
-            if not entries:  # OpenSSH lists a folder that it may read but not enter as empty
-                await self._sftp.stat(path + b".")
+        entries = []
+        async for found in self._sftp.scandir(path):
+            self._heard = time.monotonic()
+            name = found.filename.decode(errors="surrogateescape")
+            if found.attrs.type == FILEXFER_TYPE_REGULAR:
+                entries.append(Entry(name, self._version(found.attrs)))
+            elif found.attrs.type == FILEXFER_TYPE_DIRECTORY:
+                entries.append(Entry(name))
+            elif found.attrs.permissions is None:
+                raise HeadraceError("the server does not say which names are files")
+        if not entries:  # OpenSSH lists a folder that it may read but not enter as empty
+            await self._sftp.stat(path + b".")
         return entries
 
     async def _regular(self, path: bytes) -> str:
@@ -75,16 +76,17 @@ class Client:
         return self._version(attrs)
 
     async def _download(self, path: bytes, expected: str, sink: IO[bytes]) -> str:
-        if (found := await self._timely(self._regular(path))) != expected:
+        if (found := await self._regular(path)) != expected:
             return found
-        file = await self._timely(self._sftp.open(path, "rb"))
+        file = await self._sftp.open(path, "rb")
         try:
             while (left := size_of(expected) - sink.tell()) > 0:
-                piece: bytes = await self._timely(file.read(min(left, _PIECE), sink.tell()))
+                piece: bytes = await file.read(min(left, _PIECE), sink.tell())
                 if not piece:
                     break
                 sink.write(piece)
-            found = self._version(await self._timely(file.stat()))
+                self._heard = time.monotonic()
+            found = self._version(await file.stat())
         finally:
             begin(file.close())  # nothing depends on the answer
         if found == expected and sink.tell() != size_of(expected):
@@ -101,13 +103,20 @@ class Client:
     def _path(self, id: str) -> bytes:
         return self._root + _encoded(id)
 
-    async def _timely(self, request: Awaitable[T]) -> T:
-        async with asyncio.timeout(self._timeout):
-            return await request
+    def _result(self, answer: Future[T]) -> T:
+        """On a slow line, an answer may queue for long behind others that do arrive."""
+        while True:
+            heard = self._heard
+            if wait([answer], self._timeout).done:
+                self._heard = time.monotonic()
+                return answer.result()
+            if self._heard == heard:
+                answer.cancel()
+                raise TimeoutError
 
     def _call(self, work: Coroutine[Any, Any, T]) -> T:
         try:
-            return complete(work)
+            return self._result(begin(work))
         except (asyncssh.SFTPNoSuchFile, asyncssh.SFTPNoSuchPath) as error:
             raise Gone from error
         except asyncssh.SFTPPermissionDenied as error:

@@ -84,9 +84,12 @@ class Smb(RemoteTree):
         except (Retry, Unavailable):
             raise
         except HeadraceError as error:
-            advice = "use an account that may, or set share_permissions = false"
-            message = f"cannot read the share's permissions ({error}), so nobody finds its files"
-            self._notices.append(Notice(f"{message}; {advice}", problem=True))
+            message = (
+                f"cannot read the share's own permissions ({error}), so nobody finds its files; "
+                "if it admits everybody, set share_permissions = false, or else use an "
+                "administrator's account"
+            )
+            self._notices.append(Notice(message, problem=True))
 
     def close(self) -> None:
         self._link.close()

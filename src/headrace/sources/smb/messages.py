@@ -7,8 +7,8 @@ import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from smbprotocol.header import Commands  # type: ignore[import-untyped]
-from smbprotocol.open import SMB2QueryDirectoryRequest, SMB2ReadRequest  # type: ignore[import-untyped]
+from smbprotocol.header import Commands
+from smbprotocol.open import SMB2QueryDirectoryRequest, SMB2ReadRequest
 
 CHAINED = b"\xff" * 16
 """In place of a handle: that of the message before."""

@@ -28,7 +28,7 @@ class Permissions:
         self._share = Acl([])
         with self._link.connected() as share:
             descriptor = share_descriptor(share.session, name)
-        self._share = holders(descriptor, READ, self._everyone) if descriptor else ANYONE
+        self._share = holders(descriptor, READ, self._everyone)
 
     def of(self, folder: str, names: Sequence[str]) -> list[Access | HeadraceError]:
         """For some files of one folder."""

@@ -3,7 +3,7 @@
 import struct
 from uuid import UUID
 
-from smbprotocol.open import SMB2WriteRequest  # type: ignore[import-untyped]
+from smbprotocol.open import SMB2WriteRequest
 
 from headrace.model import Forbidden, HeadraceError
 from headrace.sources.smb import messages as smb
@@ -19,8 +19,7 @@ _GET_INFO, _WITH_SECURITY = 16, 502
 _ACCESS_DENIED = 5
 
 
-def share_descriptor(session: Session, share: str) -> bytes | None:
-    """None if the share has none, which restricts nobody."""
+def share_descriptor(session: Session, share: str) -> bytes:
     pipes = Share(session, "IPC$")
     with pipes.opened("srvsvc", smb.READ_DATA | smb.WRITE_DATA) as pipe:
         offer = struct.pack("<HH4xB3x2xBx", _FRAGMENT, _FRAGMENT, 1, 1) + _SERVICE + _NDR
@@ -30,7 +29,7 @@ def share_descriptor(session: Session, share: str) -> bytes | None:
         return descriptor_in(_call(pipes, pipe, _REQUEST, request, _RESPONSE))
 
 
-def descriptor_in(results: bytes) -> bytes | None:
+def descriptor_in(results: bytes) -> bytes:
     if status := int.from_bytes(results[-4:], "little"):
         raise Forbidden("permission denied") if status == _ACCESS_DENIED else _wrong(status)
     try:
@@ -39,8 +38,8 @@ def descriptor_in(results: bytes) -> bytes | None:
         for _ in filter(None, (name, remark, path, password)):  # strings follow their pointers
             (length,) = struct.unpack_from("<8xI", results, at)
             at += 12 + 2 * (length + length % 2)
-        if not descriptor:
-            return None
+        if not descriptor:  # not an open share: Samba 4.17 answers so to all but root
+            raise Forbidden("the server withholds them")
         (length,) = struct.unpack_from("<I", results, at)
         return bytes(struct.unpack_from(f"{length}s", results, at + 4)[0])
     except struct.error:

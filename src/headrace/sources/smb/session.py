@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from smbprotocol import connection, exceptions, session, tree  # type: ignore[import-untyped]
-from smbprotocol.header import NtStatus  # type: ignore[import-untyped]
+from smbprotocol import connection, exceptions, session, tree
+from smbprotocol.header import NtStatus
 
 from headrace.model import Forbidden, Gone, HeadraceError, Unavailable
 
@@ -47,7 +47,16 @@ class _Connection(connection.Connection):  # type: ignore[misc]
     timeout: float
 
     def receive(self, request: Any, wait: bool = True, **_: object) -> Any:
-        return super().receive(request, wait, self.timeout, resolve_symlinks=False)
+        while True:
+            granted = self.sequence_window["high"]
+            try:
+                return super().receive(request, wait, self.timeout, resolve_symlinks=False)
+            except exceptions.SMBException as error:
+                # On a slow line, an answer may queue for long behind others that do arrive.
+                if type(error) is not exceptions.SMBException or "timeout" not in str(error):
+                    raise
+                if self.sequence_window["high"] == granted:
+                    raise TimeoutError(f"no answer in {self.timeout:g} s") from None
 
 
 class Session:
@@ -84,8 +93,8 @@ class Session:
 
     def send(self, share: int, messages: Sequence[Any], credits: int = 0) -> list[Any]:
         """Several messages are a chain, in which each acts on the file of the one before."""
-        deadline = time.monotonic() + self._timeout
         with self._translated(), self._sending:
+            deadline = time.monotonic() + self._timeout
             while self._free_credits() < (credits or len(messages)):  # answers bring them back
                 if time.monotonic() > deadline or not self._connection.transport.connected:
                     raise ConnectionError(f"lost the connection to {self.host}")
@@ -103,7 +112,7 @@ class Session:
         try:
             self._session.connect()
         except exceptions.SMBException as error:
-            if not link.transport.connected or "timeout" in str(error):
+            if not link.transport.connected:
                 raise
             self.close()
             if isinstance(error, exceptions.SMBResponseException):

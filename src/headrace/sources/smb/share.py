@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
-from smbprotocol.header import NtStatus  # type: ignore[import-untyped]
+from smbprotocol.header import NtStatus
 
 from headrace.model import Gone, HeadraceError
 from headrace.sources.smb import messages as smb
