@@ -99,3 +99,18 @@ def test_a_large_file_that_changes_during_a_read_is_read_again(desk):
 def test_a_version_is_trusted_once_the_clock_has_moved_on(changed, age, trusted):
     status = SimpleNamespace(st_size=1, st_ino=1, st_mtime_ns=0, st_ctime_ns=int(changed * 1e9))
     assert (version_of(status, int((changed + age) * 1e9)) is not None) == trusted
+
+
+def test_a_file_written_behind_a_folder_closed_in_mid_sync_is_closed(tmp_path):
+    root = tmp_path / "docs"
+    root.mkdir()
+    (root / "a.txt").write_text("old")
+    (root / "a.txt").chmod(0o644)
+    source = hr.Files(root)
+    source.open(hr.Context("job", tmp_path / "state"))
+    [ref] = source.scan(None)
+    ref.access_version = ""  # as if every folder had been open when it was listed
+    root.chmod(0o700)
+    (root / "a.txt").write_text("secret")
+    doc = source.fetch(ref)
+    assert (doc.read(), "everyone" in doc.access, doc.version) == (b"secret", False, "")
