@@ -1,7 +1,8 @@
 """A first sync into PostgreSQL beside psycopg's COPY of the same records, prepared in advance.
 
 Both fill a table with the same columns and indexes. The sync also makes the records and keeps its
-ledger. Each is timed inside this process, and the best of the rounds counts.
+ledger; it writes on two connections, and COPY on one. Each is timed inside this process, and the
+best of the rounds counts.
 """
 
 import argparse

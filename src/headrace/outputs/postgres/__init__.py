@@ -10,7 +10,7 @@ from headrace.outputs.layout import Map
 
 
 class Postgres(Output):
-    """Records as rows of a table. Each call is one statement, committed before it returns."""
+    """Records as rows of a table. Each call is committed before it returns."""
 
     name = "postgres"
 

@@ -12,8 +12,7 @@ from headrace.outputs.postgres.table import Table
 
 _PLAIN = ("job", "id", "part", "url", "title", "text", "access", "digest")
 _MOST_INDEXED_DIMENSIONS = 2000
-_RESPELLED_NUMBER = re.compile(rb"[:,\[](-?\d[\d.]*e\+?\d|-0\.0[,\]}])")
-"""jsonb turns 1e20 into an integer and -0.0 into 0.0, which would change the record's digest."""
+_EXPONENT = re.compile(rb"e\+?\d+[,\]}]")
 
 # The column `exact` holds a key or fields that their own columns cannot keep as they are.
 # The vector's size is not known yet, and pgvector is not needed until it is.
@@ -52,6 +51,8 @@ ON (attrelid, attnum) = (adrelid, adnum) WHERE adrelid = to_regclass($1) AND att
 
 
 class OwnRows(Rows):
+    in_halves = True  # finding the words and indexing them is most of a sync
+
     def __init__(self, table: Table, language: str | None) -> None:
         names = {name: name for name in ("key", *_PLAIN, "fields", "vector")}
         super().__init__(table, names, {"exact": "json"})
@@ -103,16 +104,24 @@ class OwnRows(Rows):
                         f"{table.place} was made for another language; set table to a new name"
                     )
 
-    def _row(self, record: Record) -> dict[str, Any]:
-        row = {name: getattr(record, name) for name in _PLAIN}
-        fields = json.encode(record.fields)
-        row["key"], row["fields"], row["vector"] = (
-            stored_key(record.key),
-            Raw(fields),
-            record.vector,
-        )
-        if row["key"] != record.key or _RESPELLED_NUMBER.search(fields):
-            row["exact"] = {"key": record.key, "fields": row["fields"]}
+    def _row(self, r: Record) -> dict[str, Any]:
+        key, fields = stored_key(r.key), json.encode(r.fields)
+        row = {
+            "key": key,
+            "job": r.job,
+            "id": r.id,
+            "part": r.part,
+            "url": r.url,
+            "title": r.title,
+            "text": r.text,
+            "fields": Raw(fields),
+            "access": r.access,
+            "vector": r.vector,
+            "digest": r.digest,
+        }
+        # jsonb turns 1e20 into an integer and -0.0 into 0.0, which would not match the digest.
+        if key != r.key or _EXPONENT.search(fields) or b"-0.0" in fields:
+            row["exact"] = {"key": r.key, "fields": r.fields}
         return row
 
     def _readable(self) -> str:

@@ -11,6 +11,7 @@ from headrace.model.record import default_key
 from headrace.outputs.postgres.table import Column, Table, quoted
 
 TEXTS = ("text", "character varying")
+_SMALLEST_HALF = 100
 _LONGEST_KEY = 2000  # in bytes; an entry of a B-tree holds 2,704
 
 
@@ -20,6 +21,9 @@ def stored_key(key: str) -> str:
 
 class Rows:
     """A batch travels as one JSON array, which the server converts to the columns' types."""
+
+    in_halves = False
+    """Write two halves of a batch at once. Somebody else's triggers might deadlock on that."""
 
     def __init__(self, table: Table, names: dict[str, str], added: Mapping[str, str]) -> None:
         """`names` has the column of each attribute, and `added` those to add if missing."""
@@ -62,12 +66,15 @@ class Rows:
             f"coalesce({quoted(name)}, '')" if c.required and c.kind in TEXTS else quoted(name)
             for name, c in columns.items()
         ]
-        self._table.run(
+        statement = (
             f"INSERT INTO {self._table.sql} ({', '.join(names)}) SELECT {', '.join(values)} "
             f"FROM json_to_recordset($1) AS batch ({', '.join(types)}) ON CONFLICT ({names[0]}) "
-            f"DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in names[1:])}",
-            json.encode([self._row(record) for record in records]).decode(),
+            f"DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in names[1:])}"
         )
+        if self.in_halves and (half := len(records) // 2) >= _SMALLEST_HALF:
+            self._table.run_both(statement, *map(self._batch, (records[:half], records[half:])))
+        else:
+            self._table.run(statement, self._batch(records))
 
     def delete(self, keys: Sequence[str], job: str) -> None:
         self._by_key(
@@ -115,6 +122,9 @@ class Rows:
     @property
     def _same_key(self) -> str:
         return f"t.{quoted(self._key)} = batch.key::{self._columns[self._key].kind}"
+
+    def _batch(self, records: Sequence[Record]) -> str:
+        return json.encode(list(map(self._row, records))).decode()
 
     def _by_key(self, statement: str, values: Mapping[str, object], job: str) -> list[Any]:
         batch = json.encode({stored_key(key): value for key, value in values.items()}).decode()

@@ -1,6 +1,7 @@
 """The connection to a table, and what the catalogue says of it."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -60,6 +61,7 @@ class Table:
             quoted(*names),
         )
         self._connection: Connection | None = None
+        self._twin: Table | None = None
 
     def beside(self, name: str) -> str:
         """The SQL for another object of the same schema."""
@@ -73,6 +75,14 @@ class Table:
         with self._connected() as connection:
             cursor = psycopg.RawCursor(connection).execute(statement.encode(), parameters or None)
             return cursor.fetchall() if cursor.description else []
+
+    def run_both(self, statement: str, first: object, second: object) -> None:
+        """On two connections at once, since the server gives each only one core."""
+        twin = self._twin = self._twin or Table(self.server, self.name)
+        with ThreadPoolExecutor(1) as pool:
+            other = pool.submit(twin.run, statement, second)
+            self.run(statement, first)
+            other.result()
 
     def stream(self, statement: str, *parameters: object) -> Iterator[Any]:
         with self._connected() as connection:
@@ -100,8 +110,8 @@ class Table:
             self.run(f"VACUUM (ANALYZE) {self.sql}")
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
+        for part in filter(None, (self._connection, self._twin)):
+            part.close()
 
     @contextmanager
     def _connected(self) -> Iterator[Connection]:

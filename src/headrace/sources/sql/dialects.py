@@ -14,6 +14,7 @@ from headrace.model.extras import need_extra
 
 Column: TypeAlias = sa.ColumnElement[Any]
 
+UNTYPED = sa.types.NullType()  # so that values reach the driver as they came from it
 POOL: dict[str, Any] = {"max_overflow": -1}  # the engine's threads bound the connections
 AUTOCOMMIT: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "skip_autocommit_rollback": True}
 """With no transaction around it, a fetch is one round trip."""
@@ -66,6 +67,9 @@ class Dialect:
     def witnesses(self, columns: Sequence[Column], large: Sequence[Column]) -> list[Column]:
         """Expressions of which one changes whenever any of the columns does."""
         return [*columns, *large]
+
+    def among(self, column: Column, values: list[object]) -> Column:
+        return column.in_(sa.bindparam("values", values, UNTYPED))
 
     def stamp(self, version: Column) -> Column:
         return version

@@ -10,7 +10,7 @@ from psycopg.adapt import Buffer, Loader
 
 from headrace.libpq import Connection, Server
 from headrace.model import Forbidden, HeadraceError
-from headrace.sources.sql.dialects import AUTOCOMMIT, POOL, Column, Dialect
+from headrace.sources.sql.dialects import AUTOCOMMIT, POOL, UNTYPED, Column, Dialect
 
 
 class PostgreSQL(Dialect):
@@ -34,6 +34,10 @@ class PostgreSQL(Dialect):
         """As part of a row's text, a file would be spelled out in hexadecimal first."""
         row = sa.cast(sa.func.row(*columns), sa.Text)
         return [sa.func.md5(column) for column in (row, *large)]
+
+    def among(self, column: Column, values: list[object]) -> Column:
+        """One array is much quicker to bind than a thousand parameters."""
+        return column == sa.func.any(sa.bindparam("values", values, UNTYPED))
 
     def stamp(self, version: Column) -> Column:
         return sa.cast(version, sa.Text)

@@ -63,11 +63,15 @@ class Layout:
         """A row with both text and a file, or with several files, has a part for each file."""
         fields = {name: value for name, n in self._fields if (value := _typed(row[n])) is not None}
         doc = Document(id, fields=fields, version=version)
-        doc.title, doc.url = _joined(row, self._title, " "), _joined(row, self._link, "")
+        if self._title:
+            doc.title = _joined(row, self._title, " ")
+        if self._link:
+            doc.url = _joined(row, self._link, "")
         if self._access:
             doc.access = principals([row[n] for _, n in self._access])
-        files = [(name, row[n]) for name, n in self._text if type(row[n]) is bytes]
-        files += [(name, row[n]) for name, n in self._content if row[n]]
+        files = [(name, row[n]) for name, n in self._text if type(row[n]) is bytes and row[n]]
+        if self._content:
+            files += [(name, row[n]) for name, n in self._content if row[n]]
         if self._text or self._content:
             doc.text = _joined(row, self._text, "\n\n")
         else:
@@ -101,6 +105,8 @@ def principals(cells: Sequence[Any]) -> list[str]:
 
 
 def _joined(row: Sequence[Any], places: list[tuple[str, int]], separator: str) -> str:
+    if len(places) == 1 and type(text := row[places[0][1]]) is str:  # the usual case, quickly
+        return text
     cells = [row[n] for _, n in places if type(row[n]) is not bytes]
     return separator.join(filter(None, map(_spelled, cells)))
 

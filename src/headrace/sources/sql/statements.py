@@ -5,11 +5,10 @@ from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 
-from headrace.sources.sql.dialects import Column, Dialect
+from headrace.sources.sql.dialects import UNTYPED, Column, Dialect
 from headrace.sources.sql.rows import Roles
 
 Select: TypeAlias = sa.Select[*tuple[Any, ...]]
-_UNTYPED = sa.types.NullType()  # so that values reach the driver as they came from it
 
 
 def relation(table: str | None, query: str | None) -> sa.FromClause:
@@ -61,16 +60,16 @@ class Statements:
         select = self._select(*_named(self._columns), *self._key, *self._evidence(horizon))
         # Not every planner uses an index for a list of tuples, so the first column comes alone too.
         firsts = list(dict.fromkeys(key[0] for key in keys))
-        select = select.where(self._key[0].in_(sa.bindparam("firsts", firsts, _UNTYPED)))
+        select = select.where(self._dialect.among(self._key[0], firsts))
         if len(self._key) == 1:
             return select
-        kinds = sa.types.TupleType(*[_UNTYPED] * len(self._key))
+        kinds = sa.types.TupleType(*[UNTYPED] * len(self._key))
         return select.where(sa.tuple_(*self._key).in_(sa.bindparam("keys", keys, kinds)))
 
     def _evidence(self, horizon: object) -> list[Column]:
         witnesses = self._witnesses
         if horizon is not None:
-            old = self._version[0] < sa.bindparam("horizon", horizon, _UNTYPED)
+            old = self._version[0] < sa.bindparam("horizon", horizon, UNTYPED)
             witnesses = [sa.case((old, sa.null()), else_=witness) for witness in witnesses]
         return [*map(self._dialect.stamp, self._version), *witnesses]
 
