@@ -1,9 +1,11 @@
 """The `sql` source on PostgreSQL and MariaDB."""
 
 import gc
+import random
 import re
 import socket
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 import project_helper
@@ -14,6 +16,7 @@ from sql_cases import Cases, Conformance, Database, configure, fields, problem
 
 import headrace as hr
 from headrace.sources.sql import Sql
+from headrace.sources.sql.statements import Statements
 from servers.recipes import mariadb, postgres
 from servers.relay import Relay
 
@@ -127,6 +130,54 @@ def test_rows_are_fetched_in_batches(desk, server, name, db):
     assert relay.sent < 3000 * 100  # a statement for each row would be several times that
 
 
+def test_a_large_file_comes_in_pieces(tmp_path, server, db, monkeypatch):
+    for module in "large", "reader":
+        monkeypatch.setattr(f"headrace.sources.sql.{module}.PIECE", 1000)
+    data = random.Random(1).randbytes(3000)
+    db.run("CREATE TABLE notes (id INTEGER, file {blob}, page TEXT)")
+    db.run("INSERT INTO notes VALUES (1, :data, :page)", {"data": data, "page": "é" * 1500})
+
+    def fetched(column):
+        with closing(source := Sql(db.url, table="notes", content=column)):
+            source.open(hr.Context("rows", tmp_path))
+            [ref] = source.scan(None)
+            [doc] = source.fetch(ref)
+        assert doc.version == ref.version
+        return doc
+
+    doc = fetched("file")
+    assert isinstance(doc.content, hr.Stream) and doc.read() == data
+    assert fetched("page").read().decode() == "é" * 1500
+
+    def edited_meanwhile(self, keys, start, size):
+        if start > 1:
+            db.run("UPDATE notes SET file = :data", {"data": data[::-1]})
+        return piece(self, keys, start, size)
+
+    piece = Statements.piece
+    monkeypatch.setattr(Statements, "piece", edited_meanwhile)
+    with pytest.raises(hr.Retry):
+        fetched("file")
+
+
+def test_a_file_larger_than_a_packet(desk, server, db):
+    def allow(size):
+        if isinstance(server, mariadb.MariaDB):
+            server.run(f"SET GLOBAL max_allowed_packet = {size}")
+
+    allow(64 << 20)
+    db.run("CREATE TABLE notes (id INTEGER, file {blob})")
+    db.run("INSERT INTO notes VALUES (1, :data)", {"data": b"word " * 4_000_000 + b"end"})
+    allow(4 << 20)
+    try:
+        configure(desk, db.url, content="file")
+        desk.sync()
+    finally:
+        allow("DEFAULT")
+    assert desk.sql("SELECT length(text) FROM documents") == [(20_000_003,)]
+    assert not [file for file in (desk / ".headrace/downloads").rglob("*") if file.is_file()]
+
+
 def test_wrong_credentials(desk, server, name):
     configure(desk, server.url(name, password="not-the-password"))
     line = problem(desk)
@@ -208,6 +259,15 @@ def test_mariadb_types(desk, db):
     for id in ("flag", "n"):
         configure(desk, db.url, id=id)
         assert "in a query" in problem(desk)
+
+
+@on_mariadb
+def test_a_long_list_of_readers_is_not_cut(desk, db):
+    query = "SELECT 1 AS id, GROUP_CONCAT('user', seq) AS readers FROM seq_1_to_500"
+    as_on_mysql = f"{db.url}?init_command=SET group_concat_max_len = 1024"
+    configure(desk, as_on_mysql, query=query, access="readers")
+    desk.sync()
+    assert desk.sql("SELECT json_array_length(access) FROM documents") == [(500,)]
 
 
 @on_mariadb

@@ -106,7 +106,7 @@ class OwnRows(Rows):
 
     def _row(self, r: Record) -> dict[str, Any]:
         key, fields = stored_key(r.key), json.encode(r.fields)
-        row = {
+        row: dict[str, Any] = {
             "key": key,
             "job": r.job,
             "id": r.id,

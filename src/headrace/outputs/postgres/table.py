@@ -110,8 +110,10 @@ class Table:
             self.run(f"VACUUM (ANALYZE) {self.sql}")
 
     def close(self) -> None:
-        for part in filter(None, (self._connection, self._twin)):
-            part.close()
+        if self._connection:
+            self._connection.close()
+        if self._twin:
+            self._twin.close()
 
     @contextmanager
     def _connected(self) -> Iterator[Connection]:

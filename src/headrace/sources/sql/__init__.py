@@ -54,6 +54,8 @@ class Sql(Source):
         roles = Roles.of(id, version, text, title, content, media_type, link, access)
         self._dialect = dialect_for(url, password, ca, timeout)
         self._reader = Reader(self._dialect, table, query, roles, recheck)
+        if content:  # a large file waits on disk only while the process that fetched it holds it
+            self.portable, self.concurrency = False, 4
         self._fingerprint = "sql", REVISION, self._dialect.name, table, query, roles
 
     def fingerprint(self) -> object:
@@ -61,7 +63,7 @@ class Sql(Source):
 
     def open(self, context: Context) -> None:
         self._dialect.settle(context.config.parent if context.config else Path())
-        self._reader.open()
+        self._reader.open(context)
 
     def close(self) -> None:
         self._reader.close()

@@ -15,6 +15,7 @@ from headrace.sources.sql.dialects import AUTOCOMMIT, POOL, UNTYPED, Column, Dia
 
 class PostgreSQL(Dialect):
     streaming = {"yield_per": 10_000, "isolation_level": "READ COMMITTED"}  # a cursor needs one
+    in_pieces = True
 
     def __init__(self, url: str, password: str | None, ca: Path | None, timeout: float) -> None:
         self._server = Server(url, password, ca, timeout)

@@ -12,10 +12,12 @@ import sqlalchemy as sa
 from msgspec import msgpack
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
-from headrace.model import Document, Gone, HeadraceError, Item, Notice, Ref, Unavailable
+from headrace.model import Context, Document, Gone, HeadraceError, Item, Notice, Ref, Unavailable
+from headrace.sources.remote.downloads import Downloads
 from headrace.sources.sql import statements
 from headrace.sources.sql.dialects import Dialect
 from headrace.sources.sql.keys import Kinds, id_of, keys_of
+from headrace.sources.sql.large import PIECE, download
 from headrace.sources.sql.rows import Layout, Roles, principals
 
 _BATCH_BYTES = 8 << 20
@@ -45,7 +47,7 @@ class Reader:
         rows = statements.relation(self._table, self._query)
         return statements.Statements(self._dialect, rows, self._roles, self._columns)
 
-    def open(self) -> None:
+    def open(self, context: Context) -> None:
         self.close()
         try:
             with self._connected() as connection:
@@ -61,6 +63,7 @@ class Reader:
         self._layout = Layout(self._roles, self._columns)
         self._seed = xxh3_64_intdigest(ascii(self._columns).encode())  # a new column is a change
         self._kinds: Kinds = []
+        self._downloads = Downloads(context) if self._roles.content else None
 
     def close(self) -> None:
         vars(self).pop("_sql", None)
@@ -149,7 +152,19 @@ class Reader:
     def _rows(self, refs: Sequence[Ref]) -> list[Sequence[Any]]:
         with self._connected() as connection:
             kinds = self._kinds = self._kinds or self._key_kinds(connection)
-            return self._select(connection, [ref.id for ref in refs], kinds)
+            rows = self._large(connection, refs[0]) if len(refs) == 1 else None
+            return rows or self._select(connection, [ref.id for ref in refs], kinds)
+
+    def _large(self, connection: sa.Connection, ref: Ref) -> list[Sequence[Any]] | None:
+        """The row, if it has a large file, with a stream in that one's place."""
+        if not (self._downloads and self._dialect.in_pieces and (ref.size or 0) > PIECE):
+            return None
+        keys, place = keys_of(ref.id, self._kinds), self._columns.index(self._roles.content[0])
+        rows = connection.execute(self._sql.fetch(keys, self._horizon, large=True)).all()
+        if len(rows) != 1 or not (row := list(rows[0]))[place]:
+            return None
+        row[place] = download(connection, self._sql, keys, row[place], self._downloads.new())
+        return [tuple(row)] if row[place] else None
 
     def _key_kinds(self, connection: sa.Connection) -> Kinds:
         """Tried on one row, since a row that its id does not find would be taken for deleted."""

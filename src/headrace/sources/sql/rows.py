@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from msgspec import DecodeError, Struct, json, structs
 
-from headrace.model import Document, HeadraceError, Unavailable
+from headrace.model import Document, HeadraceError, Stream, Unavailable
 from headrace.model.errors import suggest
 
 _LONGEST_BINARY_FIELD = 64  # identifiers and digests, but no files
@@ -81,7 +81,7 @@ class Layout:
         parts = [doc] if doc.text else []
         for name, data in files:
             part = doc.replace(part=name if parts else "", text="")
-            part.content = data if isinstance(data, bytes) else _spelled(data).encode()
+            part.content = data if isinstance(data, bytes | Stream) else _spelled(data).encode()
             part.type = _joined(row, self._type, "")
             parts.append(part)
         return parts

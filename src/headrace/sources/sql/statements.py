@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from headrace.sources.sql.dialects import UNTYPED, Column, Dialect
 from headrace.sources.sql.rows import Roles
 
+Keys: TypeAlias = Sequence[tuple[object, ...]]
 Select: TypeAlias = sa.Select[*tuple[Any, ...]]
 
 
@@ -55,9 +56,19 @@ class Statements:
             *self._key, *sizes, *_named(self._roles.access), *self._evidence(horizon)
         )
 
-    def fetch(self, keys: Sequence[tuple[object, ...]], horizon: object) -> Select:
-        """The columns, the key, and the evidence."""
-        select = self._select(*_named(self._columns), *self._key, *self._evidence(horizon))
+    def fetch(self, keys: Keys, horizon: object, *, large: bool = False) -> Select:
+        """The columns, the key, and the evidence. Of a large content, only its MD5 digest."""
+        columns = [
+            sa.func.md5(column) if large and name in self._roles.content else column
+            for name, column in zip(self._columns, _named(self._columns), strict=True)
+        ]
+        return self._having(keys, self._select(*columns, *self._key, *self._evidence(horizon)))
+
+    def piece(self, keys: Keys, start: int, size: int) -> Select:
+        [content] = _named(self._roles.content)
+        return self._having(keys, self._select(sa.func.substr(content, start, size)))
+
+    def _having(self, keys: Keys, select: Select) -> Select:
         # Not every planner uses an index for a list of tuples, so the first column comes alone too.
         firsts = list(dict.fromkeys(key[0] for key in keys))
         select = select.where(self._dialect.among(self._key[0], firsts))
