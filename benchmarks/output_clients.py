@@ -1,12 +1,18 @@
 """Copies an index that Headrace filled with the engine's own client, and times only the sending.
 
-Usage: output_clients.py TYPE SETTINGS-AS-JSON EMPTY-INDEX EXPECTED-COUNT
+Usage: output_clients.py TYPE SETTINGS-AS-JSON EMPTY-INDEX EXPECTED-COUNT THREADS
 """
 
 import json
 import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+
+
+def in_batches(send, items):
+    with ThreadPoolExecutor(int(threads)) as pool:
+        list(pool.map(send, (items[start : start + 2000] for start in range(0, len(items), 2000))))
 
 
 def opensearch(settings, index):
@@ -17,7 +23,7 @@ def opensearch(settings, index):
     actions = [{"_id": hit["_id"], "_source": hit["_source"]} for hit in hits]
 
     def send():
-        helpers.bulk(client, actions, index=index, chunk_size=2000)
+        in_batches(lambda some: helpers.bulk(client, some, index=index, chunk_size=2000), actions)
         client.indices.refresh(index=index)
 
     return send, lambda: client.count(index=index)["count"]
@@ -33,8 +39,7 @@ def solr(settings, index):
     docs = [{name: value for name, value in doc.items() if name[0] != "_"} for doc in found]
 
     def send():
-        for start in range(0, len(docs), 2000):
-            empty.add(docs[start : start + 2000])
+        in_batches(empty.add, docs)
         empty.commit()
 
     return send, lambda: empty.search("job:*", rows=0).hits
@@ -56,7 +61,7 @@ def meilisearch(settings, index):
 
 
 if __name__ == "__main__":
-    type, settings, index, expected = sys.argv[1:]
+    type, settings, index, expected, threads = sys.argv[1:]
     send, count = globals()[type](json.loads(settings), index)
     os.sync()
     started = time.perf_counter()

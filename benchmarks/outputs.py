@@ -30,6 +30,7 @@ SERVERS = {
     "solr": lambda: solr.serve(memory="2g", java=""),
     "meilisearch": meilisearch.serve,
 }
+FILES = {"opensearch": 20_000, "solr": 20_000, "meilisearch": 4_000}  # it indexes far more slowly
 JOB = "notes"
 
 
@@ -57,13 +58,13 @@ def make_schema(settings: dict[str, str]) -> None:
 def race(name: str, rounds: int, one_round: Callable[[int], tuple[float, float]]) -> bool:
     """Each round gives Headrace's seconds and the client's. One more, first, warms the server."""
     times = [one_round(number) for number in range(rounds + 1)][1:]
-    table([name, "Headrace, seconds", "Its own client, seconds"],
-          [[n, f"{ours:.2f}", f"{theirs:.2f}"] for n, (ours, theirs) in enumerate(times, 1)])  # fmt: skip
+    rows = [[n, f"{ours:.2f}", f"{theirs:.2f}"] for n, (ours, theirs) in enumerate(times, 1)]
+    table([name, "Headrace, seconds", "Its own client, seconds"], rows)
     ratio = median_low(ours / theirs for ours, theirs in times)
     return verdict(f"{name}, times the time of its own client", ratio, most=1.25)
 
 
-def engine(type: str, tree: Tree, rounds: int) -> bool:
+def engine(type: str, tree: Tree, rounds: int, threads: int) -> bool:
     client = [environment(CLIENTS), Path(__file__).with_name("output_clients.py"), type]
     with SERVERS[type]() as server:
 
@@ -76,8 +77,8 @@ def engine(type: str, tree: Tree, rounds: int) -> bool:
         def one_round(number: int) -> tuple[float, float]:
             ours = first_sync(tree, filled := fresh(f"ours{number}"))
             make_schema(empty := fresh(f"theirs{number}"))
-            arguments = [*client, json.dumps(filled), empty["index"], str(len(tree.names))]
-            return ours, float(subprocess.check_output(arguments))
+            arguments = [*client, json.dumps(filled), empty["index"], len(tree.names), threads]
+            return ours, float(subprocess.check_output(list(map(str, arguments))))
 
         return race(type, rounds, one_round)
 
@@ -85,12 +86,15 @@ def engine(type: str, tree: Tree, rounds: int) -> bool:
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=SERVERS)
-    parser.add_argument("--files", type=int, default=20_000)
+    parser.add_argument("--files", type=int)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--threads", type=int, default=1, help="for the engine's own client")
     args = parser.parse_args()
     WORK.mkdir(exist_ok=True)
-    tree = Tree(WORK / "outputs", args.files, seed=1)
-    met = [engine(type, tree, args.rounds) for type in ([args.only] if args.only else SERVERS)]
+    met = []
+    for type in [args.only] if args.only else SERVERS:
+        tree = Tree(WORK / "outputs", args.files or FILES[type], seed=1)
+        met.append(engine(type, tree, args.rounds, args.threads))
     sys.exit(not all(met))
 
 

@@ -75,6 +75,20 @@ class EngineCases(StoreCases):
         assert bench.sync(notes(10), port=front.port).added == 10
         assert moments[2] - moments[0] >= 0.6
 
+    def test_a_batch_is_shared_by_requests_until_one_is_turned_away(self, bench, front):
+        counts = []
+
+        def busy_once(request):
+            if sends(request):
+                counts.append(request.body.count(b"text of"))
+                return len(counts) == 1 and (429, {})
+            return None
+
+        front.fault = busy_once
+        assert bench.sync(notes(400), port=front.port, connections=2).added == 400
+        assert counts == [200, 200, 400]
+        assert len(bench.texts()) == 400
+
     def test_a_write_whose_answer_is_lost_is_not_confirmed(self, bench, store, front):
         front.fault = lambda r: sends(r) and r.forward(store.server.port) and (502, b"<html>")
         assert "502" in said(bench.sync(notes(3), port=front.port, patience=0.1, ok=False))

@@ -287,10 +287,14 @@ class StoreCases(OutputSuite):
             pytest.skip("it keeps no vectors")
         bench.sync(notes(30, vector=[1.0, 2.0, 3.0, 4.0]))
         before = store.documents()
-        report = bench.sync(notes(30, vector=[1.0] * 8), ok=False)
-        [problem] = report.problems
-        assert "4 numbers" in problem and "to a new name" in problem
+        docs, output = notes(30, vector=[1.0] * 8), bench.output()
+        report = bench.sync(docs, ok=False)
+        [message] = report.problems or [group.reason for group in report.failures]
+        assert "4 numbers" in message and "to a new name" in message
         assert store.documents() == before
+        output.batch_records, docs[-2].access = 5, []
+        bench.sync(docs[:-1], output, ok=False)
+        assert (len(bench.found(["ann"])), len(store.documents())) == (28, 29)
 
     def test_one_vector_of_another_size_fails_alone(self, bench):
         if not self.dimensions:

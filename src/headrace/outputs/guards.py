@@ -22,7 +22,7 @@ def taken(key: str, job: object) -> HeadraceError:
 
 
 class VectorGuard:
-    """Tells a changed model, which stops the output, from a stray vector, which fails alone."""
+    """Tells a changed model, which stops new records, from a stray vector, which fails alone."""
 
     def __init__(self, place: str, setting: str) -> None:
         """`place` is such as "index 'docs'", and `setting` is the one that names it."""
@@ -35,10 +35,12 @@ class VectorGuard:
         self._some_fit |= size in sizes.values()
         holds = f"{self._place} holds vectors of {size} numbers"
         if sizes and not self._some_fit:
-            raise Unavailable(
+            # Not raised: revocations and deletions must still reach a store that keeps serving.
+            changed = Unavailable(
                 f"{holds}, but the new ones have {max(sizes.values())}; it keeps serving the old "
                 f"ones. Set {self._setting} to a new name and sync, then move your searches there"
             )
+            return dict.fromkeys(sizes, changed)
         return {
             key: HeadraceError(f"{holds}, but this one has {other}")
             for key, other in sizes.items()

@@ -25,6 +25,7 @@ _LONGEST_TASK_SECONDS = 3600
 class Meilisearch(Remote):
     example_url = "http://localhost:7700"
     undotted = ("job", "access", "vector")
+    connections = 1  # it works through one queue
     batch_records = 50_000  # each task rewrites much of the index
     batch_bytes = 64 << 20
 
@@ -58,7 +59,7 @@ class Meilisearch(Remote):
         self._size = self._embedders.get(vector, {}).get("dimensions")
         if self._key in self._names.values():
             advice = (
-                "set key, and do not map it" if self._layout.mapped else "use map, or a new one"
+                "set key, and do not map it" if self._layout.mapped else "use map, or start anew"
             )
             raise Unavailable(f"'{self._key}' is the primary key of {self._place}; {advice}")
         if index and self._layout.mapped and vector and not self._size:

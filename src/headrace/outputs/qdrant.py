@@ -36,7 +36,8 @@ class Qdrant(Remote):
         return f"/collections/{self._path}"
 
     def _described(self) -> Any:
-        return (self._service.find(self._root) or {}).get("result")
+        found = self._service.find(self._root)
+        return found and found["result"]
 
     def _inspect(self) -> bool:
         self._indexed = {}

@@ -14,6 +14,8 @@ class Dialect(ABC):
     example_url: str
     noun = "index"
     api_key_header = ("Authorization", "Bearer ")
+    connections = 2
+    """How many requests share a batch. The engine gives each one a thread."""
     nests = True
     """A dot in a field's name leads into an object."""
     undotted: Sequence[str] = ()

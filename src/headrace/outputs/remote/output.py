@@ -13,6 +13,7 @@ from headrace.model.record import default_key
 from headrace.outputs.guards import VectorGuard, contestable, taken
 from headrace.outputs.layout import Map, Mapped
 from headrace.outputs.remote.dialect import Dialect
+from headrace.outputs.remote.lanes import Lanes
 from headrace.outputs.remote.service import Service
 
 _altering = RLock()  # jobs that start together would otherwise all make the same schema
@@ -38,6 +39,7 @@ class Remote(Dialect, Output):
         cert: Path | None = None,
         cert_key: Path | None = None,
         timeout: float = 120,
+        connections: int | None = None,
         batch_records: int | None = None,
         batch_bytes: int | None = None,
     ) -> None:
@@ -45,8 +47,10 @@ class Remote(Dialect, Output):
             raise ConfigError(f'url must be an address such as "{self.example_url}"')
         if index and collection:
             raise ConfigError(f"index and collection are the same setting; keep {self.noun}")
-        if any(limit is not None and limit < 1 for limit in (batch_records, batch_bytes)):
-            raise ConfigError("batch_records and batch_bytes must be at least 1")
+        if any(
+            limit is not None and limit < 1 for limit in (connections, batch_records, batch_bytes)
+        ):
+            raise ConfigError("connections, batch_records and batch_bytes must be at least 1")
         if api_key and (user or token):
             raise ConfigError("give only one of api_key, token, and user with password")
         url, self.index = self._located(url.rstrip("/"), index or collection)
@@ -56,6 +60,7 @@ class Remote(Dialect, Output):
         client = network.Client(
             url, credentials=credentials, ca=ca, cert=cert, cert_key=cert_key, timeout=timeout
         )
+        self.connections = connections or self.connections
         self.batch_records = batch_records or self.batch_records
         self.batch_bytes = batch_bytes or self.batch_bytes
         self._service = Service(url, client, self._reason)
@@ -81,6 +86,7 @@ class Remote(Dialect, Output):
         self._size: int | None = None
         """Of the vectors that the engine takes."""
         self._prepared = self._marked = False
+        self._lanes = Lanes(self.connections)
         try:
             self._look()
         except BaseException:
@@ -88,7 +94,7 @@ class Remote(Dialect, Output):
             raise
 
     def close(self) -> None:
-        with closing(self._service):
+        with closing(self._service), closing(self._lanes):
             if self._prepared:
                 self._prepared = False
                 self._publish()
@@ -98,9 +104,8 @@ class Remote(Dialect, Output):
         rejected = self._misfits(records)
         foreign = self._foreign(record.key for record in records)
         rejected |= {key: taken(key, job) for key, job in foreign.items()}
-        write, id = self._layout.write, self._id
-        stored = {id(r.key): write(r) for r in records if r.key not in rejected}
-        return rejected | self._sending(self._put, stored, (record.key for record in records))
+        taking = [record for record in records if record.key not in rejected]
+        return rejected | self._lanes.share(self._put_records, taking)
 
     def delete(self, keys: Sequence[str]) -> Rejections:
         self._prepare()
@@ -136,8 +141,17 @@ class Remote(Dialect, Output):
             self._set_identity(identity)
         self._marked = True
 
+    def _put_records(self, records: Sequence[Record]) -> dict[str, Exception]:
+        write, id = self._layout.write, self._id
+        stored = {id(record.key): write(record) for record in records}
+        return self._sending(self._put, stored, (record.key for record in records))
+
     def _look(self) -> None:
-        self._exists = self._inspect()
+        try:
+            self._exists = self._inspect()
+        except (LookupError, TypeError, AttributeError) as error:
+            url, engine = self._service.url, type(self).__name__
+            raise Unavailable(f"{url} does not answer as {engine} does; correct url") from error
         if self._layout.mapped and not self._exists:
             raise Unavailable(
                 f"there is no {self._place}; create it, or leave out map to have it made"

@@ -25,7 +25,7 @@ def vet(layout: Layout, place: str, fields: Mapping[str, Field], *, in_place: bo
     for attribute, name in layout.names.items():
         if (field := fields.get(name)) and (flaw := _flaw(attribute, field, layout, in_place)):
             other = (
-                f"map {attribute} to another field" if layout.mapped else "use map, or a new one"
+                f"map {attribute} to another field" if layout.mapped else "use map, or start anew"
             )
             raise Unavailable(f"the field '{name}' of {place} {flaw}; {other}")
     return fields.get(layout.names.get("vector", ""), Field()).size

@@ -27,11 +27,13 @@ class Service:
             raise Unavailable(str(error)) if type(error) is HeadraceError else error from None
 
     def find(self, path: str, **parameters: Any) -> Any:
-        """None if there is no such thing."""
+        """None if the engine says that there is no such thing. Any web server can answer 404."""
         try:
             return self.ask("GET", path, **parameters)
-        except NotFound:
-            return None
+        except NotFound as error:
+            if error.explained:
+                return None
+            raise
 
     def send(
         self, method: str, path: str, body: object = None, *, lines: bool = False, **parameters: Any
@@ -58,7 +60,7 @@ class Service:
             self.most_bytes = max(len(content) // 2, _SHORTEST_LIMIT)
             reason = f"a request of {len(content):,} bytes is too large for it"
         if response.status_code == 404:
-            raise NotFound(network.answered(response, reason))
+            raise NotFound(network.answered(response, reason), explained=bool(reason))
         raise network.refusal(response, reason)
 
     def close(self) -> None:
@@ -67,3 +69,7 @@ class Service:
 
 class NotFound(Unavailable):
     """The server has nothing at that path."""
+
+    def __init__(self, message: str, *, explained: bool) -> None:
+        super().__init__(message if explained else f"{message}; correct url")
+        self.explained = explained

@@ -13,22 +13,13 @@ from headrace.model.record import default_key
 from headrace.outputs.facets import Faceted
 from headrace.outputs.layout import Layout, Mapped, Stored
 from headrace.outputs.remote import Field, Remote, vet
-from headrace.outputs.seal import instant
+from headrace.outputs.remote.service import NotFound
+from headrace.outputs.solr.schema import KINDS, as_field, converter, kind_of
 
 _LONGEST_ID = 4096
 _PAGE = 500
 _ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "$": r"\u0024"})
 _VISIBLE_WITHIN_MS = 5000
-
-_EXACT = {"type": "string", "indexed": True, "stored": True, "multiValued": False}
-_KINDS = {
-    **dict.fromkeys(("job", "id", "part", "url"), _EXACT),
-    **dict.fromkeys(("title", "text"), _EXACT | {"type": "text_general"}),
-    **dict.fromkeys(("access", "facets"), _EXACT | {"multiValued": True}),
-    **dict.fromkeys(
-        ("key", "fields", "digest", "seal"), _EXACT | {"indexed": False, "docValues": False}
-    ),
-}
 
 
 class Solr(Remote):
@@ -73,23 +64,26 @@ class Solr(Remote):
         return "; ".join(m for one in details for m in one["errorMessages"]) or error["msg"]
 
     def _inspect(self) -> bool:
-        if not (answer := self._service.find(f"/{self._path}/schema")):
-            create = f"bin/solr create -c {self.index}"
-            raise Unavailable(f"{self._service.url} has no {self._place}; make it with `{create}`")
-        self._schema = schema = answer["schema"]
+        try:
+            self._schema = schema = self._service.ask("GET", f"/{self._path}/schema")["schema"]
+        except NotFound:
+            raise Unavailable(
+                f"{self._service.url} has no {self._place}; "
+                f"correct url, or make it with `bin/solr create -c {self.index}`"
+            ) from None
         if not (key := schema.get("uniqueKey")):
             raise Unavailable(f"the schema of {self._place} needs a uniqueKey")
         self._key: str = key
         wanted = {*self._names.values(), "facets", *(field["name"] for field in schema["fields"])}
-        self._kinds = {name: kind for name in wanted if (kind := _kind(schema, name))}
-        fields = {name: _field(kind) for name, kind in self._kinds.items()}
+        self._kinds = {name: kind for name in wanted if (kind := kind_of(schema, name))}
+        fields = {name: as_field(kind) for name, kind in self._kinds.items()}
         self._size = vet(self._layout, self._place, fields, in_place=self._in_place)
         if key in self._names.values():
             raise Unavailable(f"'{key}' holds the key in {self._place}; set key, and do not map it")
         if lacking := self._required().keys() - self._names.values():
             raise Unavailable(f"{self._place} requires '{min(lacking)}'; map something to it")
         if isinstance(self._layout, Mapped):
-            self._layout.converters = {n: _converter(kind) for n, kind in self._kinds.items()}
+            self._layout.converters = {n: converter(kind) for n, kind in self._kinds.items()}
         return True
 
     def _required(self) -> Stored:
@@ -103,7 +97,7 @@ class Solr(Remote):
     def _complete(self) -> None:
         own = {self._names[attribute]: attribute for attribute in self._layout.own}
         own |= {} if self._layout.mapped else {"facets": "facets"}
-        if lacking := [{"name": n, **_KINDS[a]} for n, a in own.items() if n not in self._kinds]:
+        if lacking := [{"name": n, **KINDS[a]} for n, a in own.items() if n not in self._kinds]:
             self._service.ask("POST", f"/{self._path}/schema", {"add-field": lacking})
 
     def _add_vectors(self, size: int) -> None:
@@ -196,35 +190,3 @@ class Solr(Remote):
             else value
             for name, value in doc.items()
         }
-
-
-def _kind(schema: Any, name: str) -> Any:
-    """The properties of a field and its type. A catch-all that ignores values does not count."""
-    patterns = sorted(schema["dynamicFields"], key=lambda field: -len(field["name"]))
-    for field in (*schema["fields"], *patterns):
-        if field["name"] != "*" and fnmatchcase(name, field["name"]):
-            return next(t for t in schema["fieldTypes"] if t["name"] == field["type"]) | field
-    return None
-
-
-def _field(kind: Any) -> Field:
-    columnar = kind.get("docValues", False)
-    return Field(
-        exact=kind["class"].endswith("StrField") and (kind.get("indexed", True) or columnar),
-        many=kind.get("multiValued", False),
-        stored=kind.get("stored", True) or (columnar and kind.get("useDocValuesAsStored", True)),
-        size=int(kind.get("vectorDimension", 0)) or None,
-    )
-
-
-def _converter(kind: Any) -> Callable[[Any], Any]:
-    """Solr reads dates only in UTC, and would take an object for an update or a child."""
-
-    def converted(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [converted(item) for item in value]
-        if isinstance(value, dict):
-            return json.encode(value).decode()
-        return instant(value) if "Date" in kind["class"] else value
-
-    return (lambda vector: vector) if "vectorDimension" in kind else converted
