@@ -15,7 +15,8 @@ from headrace.model import Unavailable
 
 LISTED = "(SELECT value FROM json_each(?))"
 _LOCK_SECONDS = 120
-_ROWS_PER_INSERT = 200
+_CACHE_BYTES, _LOG_BYTES = 12 << 20, 32 << 20
+_MANY_ROWS, _FEW_ROWS = 2000, 200  # in one statement; each size is compiled and kept
 _OF_THE_DATA = (sqlite3.DataError, sqlite3.IntegrityError, sqlite3.ProgrammingError)
 
 
@@ -57,6 +58,9 @@ class Database:
             )
         self.run(f"PRAGMA page_size = {page_size}")
         self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        # A batch of random ids dirties much of an index, which should be written only once.
+        self.run(f"PRAGMA cache_size = -{_CACHE_BYTES >> 10}")
+        self.run(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // page_size}")
         self.run("PRAGMA journal_size_limit = 67108864")
 
     def install(self, schema: str, version: int) -> None:
@@ -143,8 +147,10 @@ class Database:
 
         Many rows go in each statement: `executemany` would take the GIL back after every one.
         """
-        for start in range(0, len(rows), _ROWS_PER_INSERT):
-            some = rows[start : start + _ROWS_PER_INSERT]
+        start = 0
+        while left := len(rows) - start:
+            some = rows[start : start + (_MANY_ROWS if left >= _MANY_ROWS else _FEW_ROWS)]
+            start += len(some)
             values = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
             self.run(sql.replace("...", values), *chain.from_iterable(some))
 

@@ -17,7 +17,7 @@ from headrace.store.tidy import tidy
 
 Opener: TypeAlias = Callable[[Definition], AbstractContextManager[Session]]
 
-_SYNC_BYTES = 64 << 20  # the inbox is emptied only between syncs
+_SYNC_BYTES = 256 << 20  # the inbox is emptied only between syncs
 _IDLE_SECONDS = 0.5  # after which the job's lock is left to the command line
 _RETRY_SECONDS = 60
 _log = logging.getLogger("headrace")

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
-from typing import Any
 
 from msgspec import Struct
 
@@ -91,9 +90,7 @@ def _guarded(
     """Catches the source's errors, and only those. Checkpoints come out packed."""
     try:
         for item in open_listing():
-            if type(item) is Ref or isinstance(
-                item, Ref | Unlisted | Notice
-            ):  # the quick test first
+            if isinstance(item, (Ref, Unlisted, Notice)):
                 yield item
             else:
                 yield packed(item.value) if isinstance(item, Checkpoint) else _request(item)
@@ -104,15 +101,17 @@ def _guarded(
 def _request(item: object) -> Request:
     if isinstance(item, Deletion):
         return Request(Ref(item.id), escape(str(item.id)), edit=deleting)
-    if isinstance(item, Document) and item.part:
-        raise HeadraceError(
-            f"it yielded part '{item.part}' alone; yield a document's parts as a list"
-        )
-    parts: list[Any] = item if isinstance(item, list) else [item]
-    if not parts or not all(isinstance(part, Document) for part in parts):
+    if isinstance(item, Document):
+        if item.part:
+            raise HeadraceError(
+                f"it yielded part '{item.part}' alone; yield a document's parts as a list"
+            )
+        parts = [item.replace()]  # the source may use its objects again
+    elif isinstance(item, list) and item and all(isinstance(part, Document) for part in item):
+        parts = [part.replace() for part in item]
+    else:
         raise HeadraceError(f"it yielded a {type(item).__name__}; a source yields Ref or Document")
     first = parts[0]
     ref = fetched_ref(Ref(first.id, first.version), first)
     ref.access = first.access
-    parts = [part.replace() for part in parts]  # the source may use its objects again
     return Request(ref, escape(str(first.id)), parts=parts, size=weight(parts))

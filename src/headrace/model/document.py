@@ -12,6 +12,8 @@ from headrace.model.access import Access
 Mode: TypeAlias = Literal["replace", "partial", "append", "remove", "delete", "merged"]
 """How a document meets its stored predecessor. A `store` step turns an update into "merged"."""
 
+_FLAT = frozenset((str, int, float, bool, datetime))
+
 
 class Ref(Struct, gc=False, omit_defaults=True):
     """What a listing can tell about a document without fetching it."""
@@ -95,12 +97,14 @@ class Document(Struct):
 
     def replace(self, **changes: Any) -> Self:
         """A copy, with fields of its own, that differs in the given attributes."""
+        twin = structs.replace(self, **changes)
         if "fields" not in changes:
-            fields = changes["fields"] = dict(self.fields)
-            for name, value in fields.items():
-                if isinstance(value, (list, dict)):
-                    fields[name] = value.copy()
-        return structs.replace(self, **changes)
+            fields = twin.fields = dict(self.fields)
+            if not _FLAT.issuperset(map(type, fields.values())):
+                for name, value in fields.items():
+                    if isinstance(value, (list, dict)):
+                        fields[name] = value.copy()
+        return twin
 
 
 class Fragment(Document):

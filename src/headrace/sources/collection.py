@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from xxhash import xxh3_64
+from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from headrace.model import Context, Document, Gone, Item, Ref, Retry, Source, Unavailable
 from headrace.model.errors import suggest
@@ -69,8 +69,9 @@ def ref_of(rows: Sequence[Row]) -> Ref:
 
 def version_of(rows: Sequence[Row]) -> str:
     """The ref carries the access, unless the parts differ in it."""
-    mixed = len(rows) > 1 and len({row.access for row in rows}) > 1
-    hasher = xxh3_64()
+    if len(rows) == 1:
+        return xxh3_64_hexdigest(rows[0].part.encode() + b"\0" + (rows[0].body or b""))
+    mixed, hasher = len({row.access for row in rows}) > 1, xxh3_64()
     for row in rows:
         hasher.update(f"{row.part}\0{mixed and row.access}\0".encode() + (row.body or b""))
     return hasher.hexdigest()

@@ -1,9 +1,10 @@
 """Records that programs push. They pass from the inbox into a collection, and on from there."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import groupby, takewhile
-from typing import Any
+from itertools import groupby
+from typing import Any, TypeVar
 
 from headrace.ledger import locked
 from headrace.model import (
@@ -21,6 +22,9 @@ from headrace.store import editing, pushed
 from headrace.store.file import open_store
 from headrace.store.inbox import Batch, Inbox
 from headrace.store.shelf import Shelf, check_name
+
+_LOAD_BYTES = 5 << 20
+T = TypeVar("T")
 
 
 class Push(CollectionSource):
@@ -69,43 +73,53 @@ class Push(CollectionSource):
         if not self._dry_run:
             kept = self.reached if self.keep_after is None else self.keep_after
             self._inbox.discard(min(self.reached, kept))
-        size = 0
-        for batch in self._inbox.batches(self.reached):
-            yield from self._take(batch)
-            yield Checkpoint((revision, batch.position))
-            self.reached, size = batch.position, size + batch.size
-            if self.enough(self.reached, size):
-                return
+        for position, items in _ahead(self._loads(self.reached, self.enough)):
+            yield from items
+            yield Checkpoint((revision, position))
+            self.reached = position
 
     def scan(self, checkpoint: None) -> Iterator[Item]:
         """Pushed deletions are named, so that the sweep does not take them for an accident."""
-        self.reached = self._inbox.end()
-        for batch in takewhile(lambda b: b.position <= self.reached, self._inbox.batches()):
-            for item in self._take(batch):
-                if isinstance(item, Deletion | Notice):
-                    yield item
+        self.reached = end = self._inbox.end()
+        for position, items in self._loads(0, lambda position, _: position >= end):
+            yield from (item for item in items if isinstance(item, Deletion | Notice))
+            self.reached = max(position, end)
         yield from super().scan(None)
 
-    def _take(self, batch: Batch) -> Iterator[Item]:
-        docs = [record.document() for record in pushed.decode_all(self._inbox.data(batch))]
-        if self._dry_run and not batch.applied:
+    def _loads(
+        self, after: int, enough: Callable[[int, int], bool]
+    ) -> Iterator[tuple[int, list[Item]]]:
+        """Several batches at a time: one large write dirties far fewer pages than many small."""
+        size = 0
+        while batches := self._inbox.load(after, _LOAD_BYTES):
+            after, size = batches[-1].position, size + sum(batch.size for batch in batches)
+            yield after, list(self._take(batches))
+            if enough(after, size):
+                return
+
+    def _take(self, batches: list[Batch]) -> Iterator[Item]:
+        docs = [r.document() for b in batches for r in pushed.decode_all(self._inbox.data(b))]
+        if batches[0].applied:
+            yield from self._as_stored(docs)
+        elif self._dry_run:
             yield Notice(f"{len(docs):,} pushed records are waiting to be applied")
-            return
-        if not batch.applied:
-            with self._shelf.database.unhurried():  # the inbox keeps the batch safe meanwhile
-                rows = editing.add_new(self._shelf, docs)
-                rest = [doc for doc, row in zip(docs, rows, strict=True) if not row]
-                damage = editing.apply(self._shelf, rest)
-                self._inbox.note_applied(batch)
-            for id, error in damage.items():
-                self.left_out[id] = "its stored version is damaged; push the whole record"
-                yield Notice(f"an update was left out: {error}", problem=True)
-            for doc, row in zip(docs, rows, strict=True):
-                if row:
-                    doc.version = version_of([row])
-                    yield [doc] if doc.part else doc
-            docs = rest
-        yield from self._as_stored(docs)
+        else:
+            yield from self._apply(docs, batches[-1].position)
+
+    def _apply(self, docs: list[Document], through: int) -> Iterator[Item]:
+        with self._shelf.database.unhurried():  # the inbox keeps the batches safe meanwhile
+            rows = editing.add_new(self._shelf, docs)
+            rest = [doc for doc, row in zip(docs, rows, strict=True) if not row]
+            damage = editing.apply(self._shelf, rest)
+            self._inbox.note_applied(through)
+        for id, error in damage.items():
+            self.left_out[id] = "its stored version is damaged; push the whole record"
+            yield Notice(f"an update was left out: {error}", problem=True)
+        for doc, row in zip(docs, rows, strict=True):
+            if row:
+                doc.version = version_of([row])
+                yield [doc] if doc.part else doc
+        yield from self._as_stored(rest)
 
     def _as_stored(self, docs: list[Document]) -> Iterator[Item]:
         ids = list(dict.fromkeys(escape(doc.id) for doc in docs))
@@ -113,3 +127,12 @@ class Push(CollectionSource):
         stored = {id: list(parts) for id, parts in groupby(rows, lambda row: row.id)}
         for id in ids:
             yield ref_of(stored[id]) if id in stored else Deletion(unescape(id))
+
+
+def _ahead(loads: Iterator[T]) -> Iterator[T]:
+    """SQLite writes the next load, without the interpreter's lock, while the engine takes this."""
+    with ThreadPoolExecutor(1) as pool:
+        following = pool.submit(next, loads, None)
+        while load := following.result():
+            following = pool.submit(next, loads, None)
+            yield load

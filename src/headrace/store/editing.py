@@ -15,6 +15,7 @@ from headrace.store.frozen import Frozen
 from headrace.store.shelf import Row, Shelf
 from headrace.store.updates import check_mode, no_wider, updated, within
 
+_INLINE_BYTES = 1000  # a blob of its own would cost such a text more than it saves
 _RUN = 1000
 _RUN_BYTES = 8 << 20
 
@@ -29,7 +30,7 @@ def add_new(shelf: Shelf, docs: Sequence[Document]) -> list[Row | None]:
         if id in taken or doc.mode != "replace":
             rows.append(None)
         else:
-            payloads.append(payload := frozen.freeze(doc))
+            payloads.append(payload := frozen.freeze(doc, _INLINE_BYTES))
             access = None if doc.access is None else tokens(doc.access)
             rows.append(Row(id, escape(doc.part), "", None, None, access, payload.body))
         taken.add(id)
@@ -87,7 +88,7 @@ def _changes(
         if within(doc.part, update.part):
             row = holders.get(doc.part) or Row(id, escape(doc.part), "", None, None, None)
             access = no_wider(row.access if row.job else None, doc.access)
-            payload = frozen.freeze(doc)
+            payload = frozen.freeze(doc, _INLINE_BYTES)
             same = (row.body, row.access) == (payload.body, access) and not row.provisional
             if not (same and frozen.intact(shelf.database, payload.body)):
                 row.access = access

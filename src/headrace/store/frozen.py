@@ -19,7 +19,8 @@ _DIGEST = 16
 
 
 class _Body(Struct, array_like=True):
-    text: list[bytes]
+    text: list[bytes] | bytes
+    """The digests of its blobs, or a short text itself."""
     content: list[bytes] | None
     size: int
     vector: bytes | None
@@ -27,7 +28,7 @@ class _Body(Struct, array_like=True):
 
     @property
     def blobs(self) -> list[bytes]:
-        return self.text + (self.content or [])
+        return (self.text if isinstance(self.text, list) else []) + (self.content or [])
 
 
 _decode_body = msgpack.Decoder(_Body).decode
@@ -46,25 +47,26 @@ class Frozen(Struct):
     size: int
 
 
-def freeze(doc: Document) -> Frozen:
-    """All of a document but its id, part and access."""
-    made = _cut((doc.text or "").encode(errors="surrogatepass"))
-    text, content, stream, size = [name for name, _ in made], None, None, 0
+def freeze(doc: Document, inline: int = 0) -> Frozen:
+    """All of a document but its id, part and access. Up to `inline` bytes of text need no blob."""
+    encoded = (doc.text or "").encode(errors="surrogatepass")
+    made = _cut(encoded) if len(encoded) > inline else []
+    text, content, stream, size = [name for name, _ in made] if made else encoded, None, None, 0
     if isinstance(doc.content, Stream):
         stream, content = doc.content, []
         for piece in _pieces(stream):
             content.append(blobs.digest(piece))
             size += len(piece)
     elif doc.content is not None:
-        made += _cut(doc.content)
-        content, size = [name for name, _ in made[len(text) :]], len(doc.content)
+        made += (pieces := _cut(doc.content))
+        content, size = [name for name, _ in pieces], len(doc.content)
     vector = None if doc.vector is None else array("f", doc.vector).tobytes()
-    rest = values.pack([doc.title, doc.url, doc.type, doc.fields])
+    rest = values.pack_labelled((doc.title, doc.url, doc.type), doc.fields)
     body = msgpack.encode(_Body(text, content, size, vector, rest))
     digest = blobs.digest(body)
     # An update is always written: others may have changed the document since an equal result.
     mark = digest.hex() if doc.mode == "replace" else UPDATE + os.urandom(8).hex()
-    weight = len(body) + sum(len(data) for _, data in made)
+    weight = len(body) + (sum(len(data) for _, data in made) if made else 0)
     return Frozen(digest + body, made, stream, doc.mode, mark, weight)
 
 
@@ -107,7 +109,8 @@ def thaw(database: Database, raw: bytes, id: str = "", part: str = "") -> Docume
     body = _checked(raw)
     doc = Document(id, part=part)
     doc.title, doc.url, doc.type, doc.fields = values.unpack(body.rest)
-    doc.text = _joined(database, body.text).decode(errors="surrogatepass")
+    text = _joined(database, body.text) if isinstance(body.text, list) else body.text
+    doc.text = text.decode(errors="surrogatepass")
     if body.content and body.size > _STREAMED_ABOVE and database.path:
         doc.content = StoredStream(database.path.parent, body.content, body.size)
     elif body.content is not None:

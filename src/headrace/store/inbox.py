@@ -6,11 +6,14 @@ from msgspec import Struct, msgpack
 
 from headrace.database import Database
 
+_RECORD_COST = 100  # or a load of tiny records would fill the memory
+
 
 class Batch(Struct, frozen=True):
     position: int
     ingest: str
     """Who sent it, or committed it."""
+    records: int
     size: int
     applied: bool
     """It is in the collection."""
@@ -43,20 +46,31 @@ class Inbox:
     def batches(self, after: int = 0) -> Iterator[Batch]:
         """Those that arrive meanwhile too."""
         sql = (
-            "SELECT position, ingest, size, applied FROM inbox "
-            "WHERE collection = ? AND position > ? ORDER BY position LIMIT 1"
+            "SELECT position, ingest, records, size, applied FROM inbox "
+            "WHERE collection = ? AND position > ? ORDER BY position LIMIT 8"
         )
         while rows := self.database.run(sql, self.collection, after):
-            after = rows[0][0]
-            yield Batch(*rows[0])
+            after = rows[-1][0]
+            yield from (Batch(*row) for row in rows)
+
+    def load(self, after: int, size: int) -> list[Batch]:
+        """The next batches, up to about this size. Either all are applied or none."""
+        load: list[Batch] = []
+        for batch in self.batches(after):
+            if size <= 0 or (load and batch.applied != load[0].applied):
+                break
+            load.append(batch)
+            size -= batch.size + _RECORD_COST * batch.records
+        return load
 
     def data(self, batch: Batch) -> bytes:
         """A list of records in MessagePack, which is empty if the batch has been discarded."""
         sql = "SELECT data FROM inbox JOIN batches ON number = batch WHERE position = ?"
         return self.database.value(sql, batch.position) or msgpack.encode([])
 
-    def note_applied(self, batch: Batch) -> None:
-        self.database.run("UPDATE inbox SET applied = TRUE WHERE position = ?", batch.position)
+    def note_applied(self, through: int) -> None:
+        sql = "UPDATE inbox SET applied = 1 WHERE collection = ? AND NOT applied AND position <= ?"
+        self.database.run(sql, self.collection, through)
 
     def waiting(self, ingest: str) -> int:
         """How many of an ingest's records are not yet in the collection."""

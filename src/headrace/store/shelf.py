@@ -175,7 +175,7 @@ class Shelf:
             self.database.run("DELETE FROM collections WHERE name = ?", self.name)
 
     def _columns(self, r: Row) -> tuple[object, ...]:
-        access = json.encode(r.access).decode()
+        access = "null" if r.access is None else json.encode(r.access).decode()
         return self.name, r.id, r.part, r.job, r.key, r.digest, access, r.body, r.provisional
 
     def _thaw(self, row: Row) -> Document:

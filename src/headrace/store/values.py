@@ -40,12 +40,23 @@ _EXTENSIONS: list[tuple[type, Callable[[Any], str], Callable[[str], object]]] = 
     (str, str, str),  # with lone surrogates
     (Coordinates, lambda at: f"{float(at.lat)},{float(at.lon)}", _located),
 ]
+_NATIVE = frozenset((str, int, float, bool, type(None)))
 _PAIRS = 127
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def pack(value: object) -> bytes:
     return msgpack.encode(tagged(value))
+
+
+def pack_labelled(labels: tuple[str, ...], fields: Mapping[str, Any]) -> bytes:
+    """As `pack([*labels, fields])`, but quick for the values that most fields hold."""
+    if type(fields) is dict and _NATIVE.issuperset(map(type, (*labels, *fields, *fields.values()))):
+        try:
+            return msgpack.encode((*labels, fields))
+        except (UnicodeError, OverflowError):
+            pass
+    return pack((*labels, fields))
 
 
 def tagged(value: Any) -> object:

@@ -25,7 +25,7 @@ class Fetcher:
     def __init__(self, source: Source, outlets: Sequence[Outlet]) -> None:
         self.source = source
         self._outlets = {outlet.name: outlet for outlet in outlets}
-        self._checked = any(outlet.checks for outlet in outlets)
+        self.checked = any(outlet.checks for outlet in outlets)
         self._rate = Rate(source.rate) if source.rate else None
         self._host_rate = Rate(source.host_rate) if source.host_rate else None
 
@@ -60,7 +60,7 @@ class Fetcher:
 
     def refused(self, task: Task) -> Skipped | None:
         """Why no stale output would take the document, if the listing is enough to tell."""
-        if self._checked or self._host_rate:
+        if self.checked or self._host_rate:
             task.ref = self.source.describe(task.ref)
         if task.ref.hub:
             return None
@@ -110,7 +110,10 @@ def _mishap(error: Exception) -> Skipped | Trouble:
 
 
 def weight(parts: Sequence[Document]) -> int:
-    return sum(doc.size if doc.content is None else doc.size + len(doc.text or "") for doc in parts)
+    total = 0
+    for doc in parts:
+        total += len(doc.text or "") + (0 if doc.content is None else doc.size)
+    return total
 
 
 def refusal(outlet: Outlet, ref: Ref) -> Skipped | None:
@@ -157,7 +160,9 @@ def measure(task: Task, parts: list[Document], policy: Policy) -> tuple[Seen, by
     if access is None and ref.access_version is not None:
         raise HeadraceError("its ref has an access_version, so the document needs its access")
     content, rest = xxh3_64(), xxh3_64(seed=policy.assumes(access))
+    children: list[Ref] = []
     for doc in parts:
+        children += doc.children
         doc.id, doc.url, doc.type = ref.id, doc.url or ref.url, doc.type or ref.type
         content.update((doc.text or "").encode(errors="surrogatepass"))
         if isinstance(doc.content, Stream):
@@ -172,16 +177,13 @@ def measure(task: Task, parts: list[Document], policy: Policy) -> tuple[Seen, by
                 None if own == access or policy.mode == "override" else policy.effective(own)
             )
         vector = None if doc.vector is None else array("f", doc.vector).tobytes()
-        rest.update(
-            _spelled((doc.part, doc.title, doc.url, doc.type, doc.mode, doc.access, vector))
-        )
-        rest.update(fields := _spelled((doc.size, len(doc.text or ""), doc.fields)))
-        if not doc.size:
-            content.update(fields)
+        labels = doc.part, doc.title, doc.url, doc.type, doc.mode, doc.access, vector
+        rest.update(_spelled((labels, size := doc.size, len(doc.text or ""), doc.fields)))
+        if not size:
+            content.update(_spelled(doc.fields))
     if first.mode != "replace":  # an equal update may be news, if another writer came between
         rest.update(_spelled(version))
     container = None if first.container is None else escape(str(first.container))
-    children = [child for doc in parts for child in doc.children]
     seen = Seen(version, access, content.intdigest(), first.size, first.type, container, children)
     return seen, content.digest() + rest.digest()
 

@@ -71,9 +71,11 @@ class Pipeline:
                 products = {name: Product([], skipped=r.reason) for name, r in refusals.items()}
                 seen = fetching.unfetched(task.ref, self._policy)
                 return _Run(task, Result(seen, dict(products)))
-            ref = fetching.fetched_ref(task.ref, parts[0])
-            ref.size, ref.type = task.original or (ref.size, ref.type)
-            refusals = self._refusals(task, ref)
+            refusals = {}
+            if self.fetcher.checked:
+                ref = fetching.fetched_ref(task.ref, parts[0])
+                ref.size, ref.type = task.original or (ref.size, ref.type)
+                refusals = self._refusals(task, ref)
             seen, digest = fetching.measure(task, parts, self._policy)
         except Exception as error:
             return _Run(task, Result(Trouble.of(error, "fetch")))
@@ -95,8 +97,8 @@ class Pipeline:
         return run
 
     def _refusals(self, task: Task, ref: Ref) -> dict[str, Skipped]:
-        found = {name: fetching.refusal(self._outlets[name], ref) for name in task.outputs}
-        return {name: refusal for name, refusal in found.items() if refusal}
+        outlets = self._outlets
+        return {name: no for name in task.outputs if (no := fetching.refusal(outlets[name], ref))}
 
     def _visit(self, fork: Fork, flows: list["_Flow"], bench: Bench) -> None:
         for outlet in fork.outlets:

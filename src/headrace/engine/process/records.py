@@ -18,6 +18,7 @@ from headrace.model.text import escape, storable
 _RECORD_OVERHEAD = 600
 FLOAT_SIZE = 32  # as an output gets it
 _REASONS = 3
+_TEXT = frozenset([str])
 _encode = json.Encoder().encode
 
 
@@ -38,13 +39,14 @@ def make_records(
     job: str, id: str, docs: list[Document], access: Tokens, outlet: Outlet
 ) -> Product:
     records: dict[str, Record] = {}
-    bound, size = outlet.bound, 0
+    bound, size, lacking = outlet.bound, 0, False
     for doc in docs:
+        lacking |= "skipped" in doc.fields
         if doc.mode == "delete" and not outlet.packer:
             continue
         if doc.mode in ("partial", "append", "remove"):
             raise HeadraceError(f"mode '{doc.mode}' needs a later store step, to merge the update")
-        record = Record("", job, id, escape(doc.part), access=access)
+        record = Record("", job, id, doc.part and escape(doc.part), access=access)
         if not isinstance(doc.access, Inherited):
             record.access, bound = tokens(doc.access or ()), True
         if outlet.packer:
@@ -66,7 +68,8 @@ def make_records(
             )
         records[record.key] = record
     size += _RECORD_OVERHEAD * len(records)
-    return Product(list(records.values()), bound=bound, size=size, omitted=_omitted(docs))
+    omitted = _omitted(docs) if lacking else None
+    return Product(list(records.values()), bound=bound, size=size, omitted=omitted)
 
 
 def _omitted(docs: list[Document]) -> str | None:
@@ -89,7 +92,7 @@ def _fill(record: Record, doc: Document) -> int:
     record.fields = doc.fields
     try:
         encoded = _encode(doc.fields)
-        plain = rb"\u0000" not in encoded and all(type(name) is str for name in doc.fields)
+        plain = rb"\u0000" not in encoded and _TEXT.issuperset(map(type, doc.fields))
     except (UnicodeEncodeError, TypeError):
         plain = False
     if not plain:
