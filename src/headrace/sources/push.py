@@ -24,6 +24,7 @@ from headrace.store.inbox import Batch, Inbox
 from headrace.store.shelf import Shelf, check_name
 
 _LOAD_BYTES = 5 << 20
+_INLINE_BYTES = 1000  # a blob of its own would cost such a text more than it saves
 T = TypeVar("T")
 
 
@@ -108,9 +109,9 @@ class Push(CollectionSource):
 
     def _apply(self, docs: list[Document], through: int) -> Iterator[Item]:
         with self._shelf.database.unhurried():  # the inbox keeps the batches safe meanwhile
-            rows = editing.add_new(self._shelf, docs)
+            rows = editing.add_new(self._shelf, docs, _INLINE_BYTES)
             rest = [doc for doc, row in zip(docs, rows, strict=True) if not row]
-            damage = editing.apply(self._shelf, rest)
+            damage = editing.apply(self._shelf, rest, _INLINE_BYTES)
             self._inbox.note_applied(through)
         for id, error in damage.items():
             self.left_out[id] = "its stored version is damaged; push the whole record"

@@ -1,6 +1,6 @@
 """Writing to a collection directly, as programs and pushes do, and not as a job's output.
 
-Call these within a transaction, holding the collection's lock.
+Call these within a transaction, holding the collection's lock. `inline` is as for `freeze`.
 """
 
 from collections import defaultdict
@@ -15,12 +15,11 @@ from headrace.store.frozen import Frozen
 from headrace.store.shelf import Row, Shelf
 from headrace.store.updates import check_mode, no_wider, updated, within
 
-_INLINE_BYTES = 1000  # a blob of its own would cost such a text more than it saves
 _RUN = 1000
 _RUN_BYTES = 8 << 20
 
 
-def add_new(shelf: Shelf, docs: Sequence[Document]) -> list[Row | None]:
+def add_new(shelf: Shelf, docs: Sequence[Document], inline: int) -> list[Row | None]:
     """The short way, for whole documents with new ids. Returns the row of each that took it."""
     ids = [escape(doc.id) for doc in docs]
     taken = shelf.known(ids)
@@ -30,7 +29,7 @@ def add_new(shelf: Shelf, docs: Sequence[Document]) -> list[Row | None]:
         if id in taken or doc.mode != "replace":
             rows.append(None)
         else:
-            payloads.append(payload := frozen.freeze(doc, _INLINE_BYTES))
+            payloads.append(payload := frozen.freeze(doc, inline))
             access = None if doc.access is None else tokens(doc.access)
             rows.append(Row(id, escape(doc.part), "", None, None, access, payload.body))
         taken.add(id)
@@ -39,7 +38,7 @@ def add_new(shelf: Shelf, docs: Sequence[Document]) -> list[Row | None]:
     return rows
 
 
-def apply(shelf: Shelf, updates: Iterable[Document]) -> dict[str, Damaged]:
+def apply(shelf: Shelf, updates: Iterable[Document], inline: int = 0) -> dict[str, Damaged]:
     """Apply each by its mode, in order. Returns, by id, the damage that prevented a merge."""
     damage = {}
     for run in _runs(updates):
@@ -53,7 +52,7 @@ def apply(shelf: Shelf, updates: Iterable[Document]) -> dict[str, Damaged]:
                 gone += [row for row in held[id] if within(unescape(row.part), update.part)]
                 continue
             try:
-                changed += _changes(shelf, id, [row for row in held[id] if row.body], update)
+                changed += _changes(shelf, id, [row for row in held[id] if row.body], update, inline)
             except Damaged as error:
                 damage[id] = error
         if gone:
@@ -79,7 +78,7 @@ def _runs(updates: Iterable[Document]) -> Iterator[dict[str, Document]]:
 
 
 def _changes(
-    shelf: Shelf, id: str, rows: list[Row], update: Document
+    shelf: Shelf, id: str, rows: list[Row], update: Document, inline: int
 ) -> Iterator[tuple[Row, Frozen]]:
     """A job's document stays that job's, so that its access and its deletion still reach it."""
     holders = {unescape(row.part): row for row in rows}
@@ -88,7 +87,7 @@ def _changes(
         if within(doc.part, update.part):
             row = holders.get(doc.part) or Row(id, escape(doc.part), "", None, None, None)
             access = no_wider(row.access if row.job else None, doc.access)
-            payload = frozen.freeze(doc, _INLINE_BYTES)
+            payload = frozen.freeze(doc, inline)
             same = (row.body, row.access) == (payload.body, access) and not row.provisional
             if not (same and frozen.intact(shelf.database, payload.body)):
                 row.access = access
