@@ -24,7 +24,8 @@ from headrace.engine.verify import Drift
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
-SERVERLESS = [page for page in PAGES if page.count("/") < 2]  # tests/servers runs the others' code
+# The examples of the other pages need a server, so the tests of that server run them.
+SERVERLESS = [page for page in PAGES if page.count("/") < 2 and page != "docs/bulk.md"]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 

@@ -1,9 +1,13 @@
 """The client's calls and callbacks, and how it and the server meet."""
 
+import re
 import signal
 import socket
 import ssl
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 import trustme
@@ -146,3 +150,12 @@ def test_a_silent_server_times_out(served):
         served.port = mute.getsockname()[1]
         with pytest.raises(hr.Unavailable, match=r"no answer within 0\.2 s"):
             served.push(timeout=0.2)
+
+
+def test_the_manuals_examples_run(served, desk):
+    page = (Path(__file__).parents[2] / "docs/bulk.md").read_text()
+    desk.write("headrace.toml", re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    served.start()
+    code = code.replace("7391", str(served.port)).replace("(job=", f"(port={served.port}, job=")
+    subprocess.run([sys.executable, "-c", code], check=True)

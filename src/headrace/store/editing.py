@@ -52,7 +52,9 @@ def apply(shelf: Shelf, updates: Iterable[Document], inline: int = 0) -> dict[st
                 gone += [row for row in held[id] if within(unescape(row.part), update.part)]
                 continue
             try:
-                changed += _changes(shelf, id, [row for row in held[id] if row.body], update, inline)
+                changed += _changes(
+                    shelf, id, [row for row in held[id] if row.body], update, inline
+                )
             except Damaged as error:
                 damage[id] = error
         if gone:

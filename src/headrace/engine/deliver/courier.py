@@ -212,6 +212,8 @@ class Courier:
                     in_place=self.route.in_place,
                 ),
             )
+        elif isinstance(error, Unavailable):  # it takes no such records, but all else still goes
+            self.route.stalled, work.stranded = describe(error), True
         else:
             work.troubles.append(Trouble(f"{self.route.name}: {describe(error)}"))
 
