@@ -51,6 +51,7 @@ def parser() -> ArgumentParser:
     add = _command(commands, "sync", "sync:sync", "bring outputs in step")
     add("targets", nargs="*", metavar="JOB|FOLDER|URL", help="by default, every job")
     add("--dry-run", action="store_true", help="say what would be fetched and deleted")
+    add("--watch", action="store_true", help="then keep in step as things change, until stopped")
     add("--confirm-deletes", action="store_true", help="carry out deletions that would be held")
     add("--full", action="store_true", help="list everything, and try every failed document again")
     add("--workers", type=_positive, metavar="N", help="by default, one for each core")
@@ -131,9 +132,10 @@ def parser() -> ArgumentParser:
 
 
 def _bulk_commands(commands: Any) -> None:
-    add = _command(commands, "serve", "serve:serve", "take pushed records on the bulk port")
+    add = _command(commands, "serve", "serve:serve", "run jobs unattended, with an API and a console")
     add("--host", default="127.0.0.1", help="the address to listen on (127.0.0.1)")
-    add("--bulk-port", type=_port, metavar="N", help="by default 7391; 0 takes a free one")
+    add("--port", type=_port, metavar="N", help="for HTTP: by default 7390; 0 takes a free one")
+    add("--bulk-port", type=_port, metavar="N", help="for push jobs: by default 7391")
     add("--tls-cert", metavar="FILE", help="a certificate chain in PEM, which turns TLS on")
     add("--tls-key", metavar="FILE", help="its private key, unless that is in the same file")
     add("--plaintext", action="store_true", help="go without TLS even beyond this machine")

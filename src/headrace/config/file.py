@@ -35,6 +35,9 @@ _OPTIONS: dict[str, Any] = {
     "full_every": float,
     "retries": Retries,
     "limits": Limits,
+    "schedule": str,
+    "timezone": str,
+    "watch": bool,
 }
 
 

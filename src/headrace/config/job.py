@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from headrace.config.collection import Collection
 from headrace.config.ledger import Ledger
 from headrace.config.plugins import Spec, make_output, make_source, make_step
+from headrace.config.schedule import Schedule
 from headrace.config.search import index_note
+from headrace.config.settings import at
 from headrace.config.state import Place
 from headrace.engine import job as engine
 from headrace.engine.job import Definition, Limits
@@ -52,7 +54,16 @@ class Job(Definition):
         limits: Limits | None = None,
         workers: int | None = None,
         full_every: float = 24 * 3600,
+        schedule: str | None = None,
+        timezone: str | None = None,
+        watch: bool = False,
     ) -> None:
+        if timezone is not None and schedule is None:
+            raise ConfigError("a timezone goes only with a schedule; set one")
+        with at("schedule"):
+            self.schedule = None if schedule is None else Schedule(schedule, timezone)
+        self.watch = watch
+        """Whether `headrace serve` follows the source's live hints."""
         shared = _steps(steps)
         branches = [
             o if isinstance(o, engine.Branch) else Branch(o) for o in _listed("outputs", outputs)
