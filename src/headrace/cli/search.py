@@ -5,7 +5,7 @@ from argparse import Namespace
 from itertools import groupby
 
 from headrace.cli.arguments import conditions
-from headrace.cli.terminal import Terminal
+from headrace.cli.terminal import Terminal, typable
 from headrace.config import search as library
 from headrace.config.state import find_config, state_folder
 from headrace.outputs.index import Hit
@@ -40,7 +40,8 @@ def search(args: Namespace, terminal: Terminal) -> bool:
     if not state.exists():
         terminal.note("Nothing is indexed yet; try `headrace sync FOLDER`.")
     elif not hits and args.user is not None:
-        terminal.note(f"No hits for {args.user}. Records are closed unless their job gives access.")
+        explain = f"headrace explain ID --as {typable(args.user)}"
+        terminal.note(f"No hits for {args.user}. `{explain}` tells why a document is closed.")
     elif not hits:
         terminal.note("No hits.")
     if hits.suggestion:

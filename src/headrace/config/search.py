@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import json
 
 from headrace.config.access import tokens_of
+from headrace.config.glance import job_states
 from headrace.config.state import Place, state_folder
 from headrace.engine.job import Definition
-from headrace.engine.ledger import Ledger
 from headrace.ledger import IndexNote
 from headrace.model import ConfigError, HeadraceError, Person, Unavailable
 from headrace.model.errors import describe, suggest
@@ -42,8 +42,7 @@ def search(
     The list's `suggestion` is the query spelled better, or None.
     """
     folder = state_folder(state)
-    with Ledger(folder).books() as books:
-        notes = {book.name: book.state.index for book in books if book.state.index}
+    notes = {name: job.index for name, job in job_states(folder).items() if job.index}
     if job is not None and job not in notes:
         raise ConfigError(
             f"no job '{job}' has written to the embedded index; {suggest(job, notes)}"

@@ -14,6 +14,9 @@ from headrace.outputs.index.view import View
 Ranking: TypeAlias = Callable[[Query, int], Ranked]
 """Gives the best of the records in a scope, down to a depth."""
 
+EVERYTHING = Query.all_query()
+"""The scope without filters, which a ranking need not check."""
+
 _FUSION_DEPTH = 100
 _FUSION_DAMPING = 60  # the customary constant of reciprocal rank fusion
 
@@ -22,7 +25,9 @@ def by_words(view: View, terms: Terms, scope: Query, depth: int) -> Ranked:
     """Records with all the words, scoring above 1, and then those with some, scoring below."""
     if not terms.words and not terms.required:
         return []
-    base = [(Occur.Must, Query.const_score_query(scope, 0)), *_syntax(terms)]
+    base = _syntax(terms)
+    if scope is not EVERYTHING:
+        base.append((Occur.Must, Query.const_score_query(scope, 0)))
     every = _clauses(Occur.Must, terms.words)
     wording = _clauses(Occur.Should, [terms.wording] if len(terms.wording) > 1 else [])
     complete = view.top(Query.boolean_query(base + every + wording), depth)

@@ -25,6 +25,7 @@ def _schema() -> Schema:
     builder.add_bytes_field("vector", stored=True)
     builder.add_integer_field("dimensions", indexed=True, fast=True)
     builder.add_integer_field("document", indexed=True, fast=True)
+    builder.add_integer_field("sole_token", fast=True)
     builder.add_bytes_field("key", indexed=True)
     for name in ("job", "access", "field_value"):
         builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
@@ -44,8 +45,9 @@ def to_document(entry: Entry) -> Document:
     if entry.vector is not None:
         document.add_bytes("vector", entry.vector)
         document.add_integer("dimensions", len(entry.vector) // _FLOAT_BYTES)
-    number = xxh3_64_intdigest(f"{record.job}\0{record.id}".encode())
-    document.add_integer("document", number % DOCUMENT_NUMBERS)
+    document.add_integer("document", number_of(f"{record.job}\0{record.id}"))
+    if len(record.access) == 1:
+        document.add_integer("sole_token", number_of(record.access[0]))
     document.add_bytes("key", _key_term(record.key))
     add_text("job", keyword(record.job))
     for token in record.access:
@@ -63,6 +65,10 @@ def to_document(entry: Entry) -> Document:
 
 def to_entry(document: Document) -> Entry:
     return Entry(document["record"][0], document.get_first("vector"))
+
+
+def number_of(name: str) -> int:
+    return xxh3_64_intdigest(name.encode(errors="surrogatepass")) % DOCUMENT_NUMBERS
 
 
 def any_keyword(field: str, values: Iterable[str]) -> Query:

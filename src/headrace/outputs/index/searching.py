@@ -13,7 +13,14 @@ from headrace.model.errors import suggest
 from headrace.outputs.index.folder import reporting_faults
 from headrace.outputs.index.hit import Hit, Hits
 from headrace.outputs.index.query import Terms, parse
-from headrace.outputs.index.ranking import Ranking, by_document, by_words, fused, obeying
+from headrace.outputs.index.ranking import (
+    EVERYTHING,
+    Ranking,
+    by_document,
+    by_words,
+    fused,
+    obeying,
+)
 from headrace.outputs.index.schema import SCHEMA, any_keyword
 from headrace.outputs.index.snapshot import Ranked, latest
 from headrace.outputs.index.snippets import Snippets
@@ -95,7 +102,7 @@ def _scope(job: str | None, where: Mapping[str, object]) -> Query:
     if job is not None:
         filters.append(any_keyword("job", [job]))
     if not filters:
-        return Query.all_query()
+        return EVERYTHING
     return Query.boolean_query([(Occur.Must, clause) for clause in filters])
 
 

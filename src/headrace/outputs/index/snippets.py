@@ -132,7 +132,8 @@ def _window(block: str, matches: list[_Match]) -> tuple[int, int]:
 
     first = last = 0
     if matches:
-        first, last, _ = matches[max(range(len(matches)), key=variety)]
+        alike = len({match.phrase for match in matches}) == 1
+        first, last, _ = matches[0 if alike else max(range(len(matches)), key=variety)]
     start = max(0, min(first - _LEAD, len(block) - _LENGTH))
     if start:
         start = block.find(" ", start - 1, first) + 1 or start

@@ -1,16 +1,34 @@
 """What one searcher may read of a snapshot."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
 from itertools import islice
 
 from tantivy import DocAddress, Query
 
 from headrace.outputs.index.changes import decode_record
-from headrace.outputs.index.schema import any_keyword
+from headrace.outputs.index.schema import any_keyword, number_of
 from headrace.outputs.index.snapshot import Ranked, Snapshot
 
-_TOKENS_PER_READ = 8  # a clause costs as much for so many tokens as reading one record does
+_TOKENS_PER_MATCH = 4  # a clause costs as much for so many tokens as checking one match does
+_FIRST_DEPTH = 8  # times the limit
+
+
+class _Tokens:
+    def __init__(self, tokens: tuple[str, ...]) -> None:
+        self.names = frozenset(tokens)
+
+    @cached_property
+    def numbers(self) -> frozenset[int]:
+        """With 0, which a record has unless its access is a single token."""
+        return frozenset([0, *map(number_of, self.names)])
+
+    @cached_property
+    def clause(self) -> Query:
+        return Query.const_score_query(any_keyword("access", self.names), 0)
+
+
+_prepared = lru_cache(maxsize=32)(_Tokens)
 
 
 class View:
@@ -18,32 +36,35 @@ class View:
 
     def __init__(self, snapshot: Snapshot, tokens: Sequence[str] | None) -> None:
         self.snapshot = snapshot
-        self._tokens = None if tokens is None else frozenset(tokens)
+        self._tokens = None if tokens is None else _prepared(tuple(tokens))
         # Tantivy compiles a set of tokens anew for each search. With thousands it is quicker to
-        # read the access of the best matches, up to so many, and see whether that is enough.
-        self._reach = len(self._tokens or ()) // _TOKENS_PER_READ
+        # check the access of the best matches, up to so many, and see whether that is enough.
+        self._reach = len(tokens or ()) // _TOKENS_PER_MATCH
 
     def narrow(self, query: Query) -> Query:
         """The query, for readable records only. Its scores stay as they are."""
-        return query if self._tokens is None else query.and_must_match(self._clause)
+        return query.and_must_match(self._tokens.clause) if self._tokens else query
 
     def top(self, query: Query, limit: int) -> Ranked:
         if self._reach >= 2 * limit:
-            best = self.snapshot.top(query, self._reach)
-            readable = list(islice((hit for hit in best if self._may_read(hit[1])), limit))
-            if len(readable) == limit or len(best) < self._reach:
-                return readable
+            for depth in sorted({min(_FIRST_DEPTH * limit, self._reach), self._reach}):
+                best = self.snapshot.top(query, depth)
+                readable = list(islice(self._readable(best), limit))
+                if len(readable) == limit or len(best) < depth:
+                    return readable
         return self.snapshot.top(self.narrow(query), limit)
 
     def count(self, query: Query) -> int:
         if self._reach and len(every := self.snapshot.top(query, self._reach)) < self._reach:
-            return sum(self._may_read(address) for _, address in every)
+            return sum(1 for _ in self._readable(every))
         return self.snapshot.count(self.narrow(query))
 
-    @cached_property
-    def _clause(self) -> Query:
-        return Query.const_score_query(any_keyword("access", self._tokens or ()), 0)
-
-    def _may_read(self, address: DocAddress) -> bool:
-        access = decode_record(self.snapshot.entry(address).record).access
-        return self._tokens is None or not self._tokens.isdisjoint(access)
+    def _readable(self, ranked: Ranked) -> Iterator[tuple[float, DocAddress]]:
+        """A number rules a record out cheaply, but only its stored access lets it in."""
+        assert self._tokens
+        numbers = self.snapshot.numbers("sole_token", [address for _, address in ranked])
+        for hit, number in zip(ranked, numbers, strict=True):
+            if number in self._tokens.numbers:
+                access = decode_record(self.snapshot.entry(hit[1]).record).access
+                if not self._tokens.names.isdisjoint(access):
+                    yield hit
