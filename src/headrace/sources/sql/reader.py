@@ -1,15 +1,12 @@
 """Listing rows, and fetching them in batches."""
 
-import pickle
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from tempfile import TemporaryFile
 from typing import Any
 
 import sqlalchemy as sa
-from msgspec import msgpack
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from headrace.model import Context, Document, Gone, HeadraceError, Item, Notice, Ref, Unavailable
@@ -19,6 +16,7 @@ from headrace.sources.sql.dialects import Dialect
 from headrace.sources.sql.keys import Kinds, id_of, keys_of
 from headrace.sources.sql.large import PIECE, download
 from headrace.sources.sql.rows import Layout, Roles, principals
+from headrace.sources.sql.spool import read_ahead
 
 _BATCH_BYTES = 8 << 20
 _FIRST_BATCH = 100
@@ -71,29 +69,21 @@ class Reader:
             engine.dispose()
 
     def listing(self) -> Iterator[Item]:
-        """All but the first page waits in a file.
+        unnamed = 0
 
-        Slow steps must not keep the query open: it would hold locks, and MySQL would hang up.
-        """
-        pages = unnamed = 0
-        with TemporaryFile() as spool:
+        def pages() -> Generator[list[Ref], None, None]:
+            nonlocal unnamed
             with self._connected() as connection:
-                if self._roles.version:
-                    self._horizon = connection.scalar(self._sql.horizon(self._recheck))
-                    connection.commit()
                 connection.execution_options(**self._dialect.streaming)
                 with connection.execute(self._sql.listing(self._horizon)) as result:
-                    for number, rows in enumerate(result.partitions()):
-                        refs = self._refs(rows)
+                    for rows in result.partitions():
+                        yield (refs := self._refs(rows))
                         unnamed += len(rows) - len(refs)
-                        if not number:  # enough for `check`, and too few to make the engine wait
-                            yield from refs[:1]
-                            del refs[:1]
-                        pickle.dump(msgpack.encode(refs), spool)
-                        pages += 1
-            spool.seek(0)
-            for _ in range(pages):
-                yield from msgpack.decode(pickle.load(spool), type=list[Ref])
+
+        if self._roles.version:
+            with self._connected() as connection:
+                self._horizon = connection.scalar(self._sql.horizon(self._recheck))
+        yield from read_ahead(pages())
         if unnamed:
             reason = f"{unnamed} of the rows have no id; fill it in, or leave them out in a query"
             yield Notice(reason, problem=True)
