@@ -132,10 +132,11 @@ def parser() -> ArgumentParser:
 
 
 def _bulk_commands(commands: Any) -> None:
-    add = _command(commands, "serve", "serve:serve", "run jobs unattended, with an API and a console")
+    add = _command(commands, "serve", "serve:serve", "run jobs unattended; an API and a console")
     add("--host", default="127.0.0.1", help="the address to listen on (127.0.0.1)")
     add("--port", type=_port, metavar="N", help="for HTTP: by default 7390; 0 takes a free one")
     add("--bulk-port", type=_port, metavar="N", help="for push jobs: by default 7391")
+    add("--public-url", metavar="URL", help="the address that browsers use, as behind a proxy")
     add("--tls-cert", metavar="FILE", help="a certificate chain in PEM, which turns TLS on")
     add("--tls-key", metavar="FILE", help="its private key, unless that is in the same file")
     add("--plaintext", action="store_true", help="go without TLS even beyond this machine")

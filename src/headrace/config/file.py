@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 from msgspec import Struct
 
@@ -13,6 +13,7 @@ from headrace.config.directory import Directory
 from headrace.config.job import Branch, Job
 from headrace.config.plugins import make_output, make_source, make_step
 from headrace.config.registry import EXAMPLES
+from headrace.config.schedule import Recheck
 from headrace.config.settings import at, check_keys, expanded, typed
 from headrace.engine.job import Limits
 from headrace.engine.policy import AccessMode
@@ -21,6 +22,9 @@ from headrace.engine.retries import Retries
 from headrace.model import Acl, ConfigError, Output, Step
 from headrace.model.errors import suggest
 from headrace.model.fingerprint import fingerprint
+
+if TYPE_CHECKING:
+    from headrace.config.notify import Notifier
 
 
 class _Readers(Struct, forbid_unknown_fields=True):
@@ -38,6 +42,7 @@ _OPTIONS: dict[str, Any] = {
     "schedule": str,
     "timezone": str,
     "watch": bool,
+    "recheck": Recheck,
 }
 
 
@@ -60,9 +65,10 @@ class ConfigFile:
             )
             raise ConfigError(f"{path} is not valid TOML: {error}{hint}") from None
         with self._here():
-            check_keys(document, ("outputs", "authorities", "jobs"))
+            check_keys(document, ("outputs", "authorities", "jobs", "notify"))
             self._outputs, self._jobs = _tables(document, "outputs"), _tables(document, "jobs")
             self._authorities = _tables(document, "authorities")
+            self._notify = _tables(document, "notify", "notifiers")
         indexes = [name for name, table in self._outputs.items() if table.get("type") == "index"]
         self.default_output = indexes[0] if indexes else "index"
         if not indexes:
@@ -88,6 +94,22 @@ class ConfigFile:
     def directory(self) -> Directory:
         with self._here(), at("authorities"):
             return Directory(self._authorities, self._folder)
+
+    def notifiers(self) -> "dict[str, Notifier]":
+        from headrace.config.notify import make_notifier
+
+        found = {}
+        for name, table in self._notify.items():
+            with self._here(), at(f"notify.{name}"):
+                found[name] = make_notifier(table)
+        return found
+
+    def digest(self, job: str) -> str:
+        """Changes with the job's settings and those of the outputs that it may use."""
+        table = self._jobs.get(job, {})
+        specs = _list(table.get("outputs", [self.default_output]))
+        used = [spec.get("to") if isinstance(spec, dict) else spec for spec in specs]
+        return fingerprint(table, {n: each for n, each in self._outputs.items() if n in used})
 
     def output(self, name: str) -> Output:
         with self._here():
@@ -170,15 +192,15 @@ class ConfigFile:
             raise ConfigError(f"{self.path}: {error}") from error.__cause__
 
 
-def _tables(document: Mapping[str, Any], section: str) -> dict[str, dict[str, Any]]:
+def _tables(document: Mapping[str, Any], section: str, what: str = "") -> dict[str, dict[str, Any]]:
     tables = document.get(section, {})
     if not (isinstance(tables, dict) and all(isinstance(table, dict) for table in tables.values())):
-        raise ConfigError(f"each of the {section} needs a name: write [{section}.NAME]")
+        raise ConfigError(f"each of the {what or section} needs a name: write [{section}.NAME]")
     return tables
 
 
 def _option(value: Any, kind: Any) -> Any:
-    if kind in (Retries, Limits) and isinstance(value, dict):
+    if kind in (Retries, Limits, Recheck) and isinstance(value, dict):
         kinds = get_type_hints(kind)
         check_keys(value, kinds)
         for key, item in value.items():

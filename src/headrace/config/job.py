@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from headrace.config.collection import Collection
 from headrace.config.ledger import Ledger
 from headrace.config.plugins import Spec, make_output, make_source, make_step
-from headrace.config.schedule import Schedule
+from headrace.config.schedule import Recheck, Schedule
 from headrace.config.search import index_note
 from headrace.config.settings import at
 from headrace.config.state import Place
@@ -57,13 +57,20 @@ class Job(Definition):
         schedule: str | None = None,
         timezone: str | None = None,
         watch: bool = False,
+        recheck: Recheck | None = None,
     ) -> None:
         if timezone is not None and schedule is None:
             raise ConfigError("a timezone goes only with a schedule; set one")
         with at("schedule"):
             self.schedule = None if schedule is None else Schedule(schedule, timezone)
-        self.watch = watch
+        self.watched = watch
         """Whether `headrace serve` follows the source's live hints."""
+        self.continuous = bool(self.schedule and self.schedule.continuous)
+        self._recheck = recheck or Recheck()
+        if recheck and not self.continuous:
+            raise ConfigError('recheck goes only with schedule = "continuous"')
+        if watch and self.continuous:
+            raise ConfigError('choose either watch = true or schedule = "continuous"')
         shared = _steps(steps)
         branches = [
             o if isinstance(o, engine.Branch) else Branch(o) for o in _listed("outputs", outputs)
@@ -87,7 +94,7 @@ class Job(Definition):
         *,
         dry_run: bool = False,
         full: bool = False,
-        confirm_deletes: bool = False,
+        confirm_deletes: bool | str = False,
         observer: Observer | None = None,
     ) -> Report:
         """Bring the outputs in step. Trouble with documents and connections is in the report."""
@@ -101,6 +108,18 @@ class Job(Definition):
                 'to use it, set access_mode to "append" or "override"'
             )
         return report
+
+    def watch(self, state: Place = None, **options: Any) -> None:
+        """Sync, and then follow the source's live hints until stopped."""
+        from headrace.config.watching import watch
+
+        watch(self, state, **options)
+
+    def recheck(self, state: Place = None, **options: Any) -> None:
+        """Sync, and then recheck each document about as often as it changes, until stopped."""
+        from headrace.config.watching import recheck
+
+        recheck(self, state, **asdict(self._recheck) | options)
 
     def verify(
         self, state: Place = None, *, repair: bool = False, take_over: bool = False

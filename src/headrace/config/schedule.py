@@ -3,6 +3,8 @@
 import re
 from datetime import datetime, tzinfo
 
+from msgspec import Struct
+
 from headrace.model import ConfigError
 from headrace.model.errors import describe, suggest
 
@@ -22,6 +24,17 @@ _NAMED = {
     "yearly": "0 0 1 1 *",
 }
 _FORMS = 'write a cron line such as "30 2 * * *", an interval such as "15m", or "continuous"'
+
+
+class Recheck(Struct, frozen=True, forbid_unknown_fields=True):
+    """The bounds, in seconds, on how long a continuous job leaves a document unchecked."""
+
+    least: float = 60
+    greatest: float = 3600
+
+    def __post_init__(self) -> None:
+        if not 0 < self.least <= self.greatest:
+            raise ConfigError("least must be more than 0, and no more than greatest")
 
 
 class Schedule:

@@ -1,9 +1,9 @@
-"""Rules that tell others of a product. After a crash, they may hear of it twice."""
+"""Webhooks and mail, and rules that tell of a product. After a crash, they may tell twice."""
 
 import json
 import smtplib
 import ssl
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from email.message import EmailMessage
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
@@ -62,12 +62,46 @@ class Webhook(Rule):
 
     def __call__(self, product: Product) -> None:
         facts = ("id", "name", "stage", "reason", "metadata")
-        body = {name: getattr(product, name) for name in facts} | {"path": product.location}
-        self._endpoint.post(json.dumps(body).encode(), self._headers)
+        self.send({name: getattr(product, name) for name in facts} | {"path": product.location})
+
+    def send(self, facts: Mapping[str, object]) -> None:
+        self._endpoint.post(json.dumps(facts).encode(), self._headers)
+
+
+class Mailer:
+    """Sends messages through `host`, which may end in `:port`. A log-in demands STARTTLS."""
+
+    def __init__(
+        self,
+        host: str,
+        sender: str,
+        to: Sequence[str] | str,
+        user: str | None = None,
+        password: str = "",
+    ) -> None:
+        keep_secret(password)
+        self._host, self._sender, self._to = host, sender, texts(to)
+        self._user, self._password = user, password
+        if not self._to:
+            raise ConfigError("a mail needs at least one recipient")
+
+    def send(self, subject: str, message: str) -> None:
+        mail = EmailMessage()
+        mail["From"], mail["To"] = self._sender, ", ".join(self._to)
+        mail["Subject"] = " ".join(storable(subject).split())
+        mail.set_content(storable(message))
+        try:
+            with smtplib.SMTP(self._host, timeout=30, local_hostname="localhost") as server:
+                if self._user:
+                    server.starttls(context=ssl.create_default_context())
+                    server.login(self._user, self._password)
+                server.send_message(mail)
+        except OSError as error:
+            raise Unavailable(f"cannot send mail through {self._host}: {error}") from error
 
 
 class Mail(Rule):
-    """Sends a message through `host`, which may end in `:port`. A log-in demands STARTTLS."""
+    """Mails a message about the product."""
 
     def __init__(
         self,
@@ -80,22 +114,8 @@ class Mail(Rule):
         user: str | None = None,
         password: str = "",
     ) -> None:
-        keep_secret(password)
-        self._host, self._sender, self._to = host, sender, texts(to)
-        self._subject, self._message, self._user, self._password = subject, message, user, password
-        if not self._to:
-            raise ConfigError("a mail needs at least one recipient")
+        self._mailer = Mailer(host, sender, to, user, password)
+        self._subject, self._message = subject, message
 
     def __call__(self, product: Product) -> None:
-        mail = EmailMessage()
-        mail["From"], mail["To"] = self._sender, ", ".join(self._to)
-        mail["Subject"] = " ".join(storable(filled(self._subject, product)).split())
-        mail.set_content(storable(filled(self._message, product)))
-        try:
-            with smtplib.SMTP(self._host, timeout=30, local_hostname="localhost") as server:
-                if self._user:
-                    server.starttls(context=ssl.create_default_context())
-                    server.login(self._user, self._password)
-                server.send_message(mail)
-        except OSError as error:
-            raise Unavailable(f"cannot send mail through {self._host}: {error}") from error
+        self._mailer.send(filled(self._subject, product), filled(self._message, product))

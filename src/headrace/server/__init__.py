@@ -1,0 +1,1 @@
+"""`headrace serve`: jobs run unattended, with an HTTP API and a console."""

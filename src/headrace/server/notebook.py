@@ -1,0 +1,48 @@
+"""What a server remembers from one start to the next."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import DecodeError, Struct, json
+
+from headrace.model import ConfigError
+
+FORMAT = 1
+
+
+class Notes(Struct):
+    format: int = FORMAT
+    paused: set[str] = set()
+    told: dict[str, dict[str, list[str]]] = {}
+    """By notifier and job, the troubles that it last heard of."""
+
+
+class Notebook:
+    def __init__(self, state: Path) -> None:
+        self._path, self._lock = state / "serve.json", threading.Lock()
+        try:
+            self.notes = json.decode(self._path.read_bytes(), type=Notes)
+        except FileNotFoundError:
+            self.notes = Notes()
+        except DecodeError:
+            raise ConfigError(
+                f"{self._path} is damaged; delete it, which resumes any paused job"
+            ) from None
+        if self.notes.format > FORMAT:
+            raise ConfigError(f"{self._path} is from a newer Headrace; upgrade this one")
+
+    @contextmanager
+    def editing(self) -> Iterator[Notes]:
+        """Readers see the edit only once it is on disk."""
+        with self._lock:
+            notes = json.decode(json.encode(self.notes), type=Notes)
+            yield notes
+            with (draft := self._path.with_suffix(".new")).open("wb") as file:
+                file.write(json.encode(notes))
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self._path)
+            self.notes = notes

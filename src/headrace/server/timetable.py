@@ -1,0 +1,51 @@
+"""When a job's next process is due, if nobody asks for one."""
+
+import time
+
+from headrace.server.standing import Standing
+from headrace.server.survey import Plan
+
+_LONGEST_REST = 60
+
+
+class Timetable:
+    """However many times were missed, during a run or with the server down, one run follows."""
+
+    def __init__(self, plan: Plan, standing: Standing) -> None:
+        last = standing.report
+        self._last = (last.started, last.started + last.seconds) if last else None
+        self._setbacks, self._rests_until = 0, 0.0
+        self._scheduled: float | None = None
+        self.replan(plan)
+        if standing.unfinished and self._scheduled is not None:
+            self._scheduled = time.time()
+
+    def due(self, *, following: bool) -> float | None:
+        if self._plan.follows and not following:
+            return self._rests_until
+        return self._scheduled
+
+    def replan(self, plan: Plan) -> None:
+        self._plan, now = plan, time.time()
+        self.forgive()
+        self._schedule(*(self._last or (now, 0)))
+
+    def ran(self, started: float) -> None:
+        self._last = started, time.time()
+        self._schedule(*self._last)
+
+    def cancelled(self) -> None:
+        self.ran(time.time())
+        self._rests_until = time.time() + _LONGEST_REST
+
+    def setback(self, lasted: float) -> None:
+        """A process that should have gone on has ended, after so many seconds."""
+        self._setbacks = 0 if lasted > _LONGEST_REST else min(self._setbacks + 1, 10)
+        self._rests_until = time.time() + min(2**self._setbacks, _LONGEST_REST)
+
+    def forgive(self) -> None:
+        self._setbacks, self._rests_until = 0, 0
+
+    def _schedule(self, started: float, ended: float) -> None:
+        schedule, now = self._plan.schedule, time.time()  # the clock may have been set back
+        self._scheduled = schedule.due(min(started, now), min(ended, now)) if schedule else None
