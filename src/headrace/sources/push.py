@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from headrace.ledger import locked
@@ -108,6 +109,7 @@ class Push(CollectionSource):
             yield from self._apply(docs, batches[-1].position)
 
     def _apply(self, docs: list[Document], through: int) -> Iterator[Item]:
+        docs.sort(key=attrgetter("id"))  # keeps writes to indexes local, and each id's own order
         with self._shelf.database.unhurried():  # the inbox keeps the batches safe meanwhile
             rows = editing.add_new(self._shelf, docs, _INLINE_BYTES)
             rest = [doc for doc, row in zip(docs, rows, strict=True) if not row]
