@@ -1,10 +1,10 @@
 """How long to keep trying."""
 
-import time
 from collections.abc import Callable
 
 from msgspec import Struct
 
+from headrace.engine import stopping
 from headrace.model import Retry
 
 
@@ -49,4 +49,4 @@ class Patience:
         if max(pause, self._waited) > self._retries.patience:
             raise retry
         self._waited += max(pause, self._retries.wait(self._attempt, None), 0.01)
-        time.sleep(pause)
+        stopping.pause(pause)

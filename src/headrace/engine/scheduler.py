@@ -14,6 +14,7 @@ from headrace.engine.deliver.courier import Courier
 from headrace.engine.process.tasks import Result, Results, Task
 from headrace.engine.process.workers import Workers
 from headrace.engine.report import Tally
+from headrace.engine.stopping import heed
 from headrace.engine.work import Work
 
 _BACKLOG = 3000
@@ -55,6 +56,7 @@ class Scheduler:
 
     def advance(self, *, blocked: bool) -> None:
         """Do all that can be done now. When the listing is blocked, batches need not fill."""
+        heed()
         while not self._mailbox.empty():
             self._mailbox.get()()
         while self._timers and self._timers[0][0] <= time.monotonic():
@@ -88,7 +90,8 @@ class Scheduler:
         )
 
     def _feed(self) -> None:
-        size = min(self._workers.batch_size(len(self._backlog)), len(self._backlog))
+        waiting, fetched = len(self._backlog), self._backlog[0][1].fetched is not None
+        size = min(self._workers.batch_size(waiting, fetched=fetched), waiting)
         batch = [self._backlog.popleft() for _ in range(size)]
         taken = self._workers.submit([task for _, task in batch], partial(self._finished, batch))
         self._backlog.extendleft(reversed(batch[taken:]))

@@ -11,11 +11,12 @@ from headrace.ledger.entries import (
     Position,
     Sent,
 )
-from headrace.ledger.file import LedgerFile, locked
+from headrace.ledger.file import Busy, LedgerFile, locked
 from headrace.ledger.rules import Rules
 
 __all__ = [
     "Book",
+    "Busy",
     "Delivery",
     "Entry",
     "Failure",

@@ -7,6 +7,7 @@ from msgspec import json, msgpack
 
 from headrace.database import LISTED, Database, listed
 from headrace.ledger.entries import Entry, JobState
+from headrace.ledger.held import Held
 from headrace.ledger.rules import Rules
 
 _ROW_BITS = 40  # a document's rowid is its job's number followed by its row
@@ -29,7 +30,7 @@ class Book:
         self.name = name
         self.exists = number > 0
         self.state = state
-        self.rules = Rules(database, name)
+        self.rules, self.held = Rules(database, name), Held(database, number)
         self.transaction, self.unhurried = database.transaction, database.unhurried
         self.snapshot = database.snapshot
 
@@ -56,6 +57,17 @@ class Book:
                 self._number,
             )
         )
+
+    def rows_between(self, spans: Sequence[tuple[str, str]]) -> list[int]:
+        """The rows whose ids lie within any of these bounds, inclusive. It reads only an index."""
+        rows = self._db.run(
+            "SELECT row - ? FROM json_each(?) span CROSS JOIN documents d ON job = ? AND d.id "
+            "BETWEEN json_extract(span.value, '$[0]') AND json_extract(span.value, '$[1]')",
+            self._first,
+            listed(spans),
+            self._number,
+        )
+        return [row for (row,) in rows]
 
     def lookup(self, ids: Iterable[str]) -> dict[str, Entry]:
         rows = self._db.run(
@@ -95,8 +107,8 @@ class Book:
     def entries(self, start: int = 0) -> Iterator[Entry]:
         return self._paged("TRUE", start=start)
 
-    def having(self, outcome: str) -> Iterator[Entry]:
-        return self._paged("job = ? AND outcome = ?", self._number, outcome)
+    def having(self, outcome: str, start: int = 0) -> Iterator[Entry]:
+        return self._paged("job = ? AND outcome = ?", self._number, outcome, start=start)
 
     def inside(self, container: str) -> Iterator[Entry]:
         return self._paged("job = ? AND container = ?", self._number, container)
@@ -164,7 +176,7 @@ class Book:
 
     def erase(self) -> None:
         with self.transaction():
-            for table in ("documents", "claims", "runs"):
+            for table in ("documents", "claims", "held", "runs"):
                 self._db.run(f"DELETE FROM {table} WHERE job = ?", self._number)
             self._db.run("DELETE FROM jobs WHERE number = ?", self._number)
 

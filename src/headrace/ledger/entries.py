@@ -171,3 +171,5 @@ class JobState(Struct):
     """The one that its source names."""
     config: bytes | None = None
     """Its configuration file, where a search finds the authorities and their secrets."""
+    review: str | None = None
+    """Names the set of documents whose deletion is held."""

@@ -32,12 +32,17 @@ CREATE TABLE claims (
     output TEXT, key TEXT, job INTEGER NOT NULL, row INTEGER NOT NULL, id TEXT NOT NULL,
     PRIMARY KEY (output, key)
 ) WITHOUT ROWID;
+CREATE TABLE held (job INTEGER, id TEXT, PRIMARY KEY (job, id)) WITHOUT ROWID;
 CREATE TABLE rules (
     holder TEXT, token TEXT, rule TEXT NOT NULL, PRIMARY KEY (token, holder)
 ) WITHOUT ROWID;
 CREATE TABLE rule_holders (name TEXT PRIMARY KEY, kept INTEGER NOT NULL);
 CREATE TABLE runs (number INTEGER PRIMARY KEY, job INTEGER NOT NULL, report BLOB NOT NULL)
 """
+
+
+class Busy(Unavailable):
+    """Another run holds the lock."""
 
 
 class LedgerFile:
@@ -94,7 +99,7 @@ def locked(state: Path, what: str, *, wait: bool = False) -> Iterator[None]:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError:
-            raise Unavailable(f"{what} is in use by another run; wait for that to end") from None
+            raise Busy(f"{what} is in use by another run; wait for that to end") from None
         yield
     finally:
         os.close(descriptor)

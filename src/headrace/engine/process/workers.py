@@ -50,10 +50,11 @@ class Workers:
         self._least = max([source.batch or 1, *(step.batch or 1 for step in remote)])
         self._batch = 1
 
-    def batch_size(self, waiting: int) -> int:
+    def batch_size(self, waiting: int, *, fetched: bool) -> int:
         """Enough to fill a step's batch, unless that would leave another worker with nothing."""
         share = -(-waiting // max(1, len(self._sandboxes) - self.busy))
-        return max(min(self._least, share), min(self._batch, waiting // self.size))
+        hands = 2 * len(self._sandboxes) if fetched else self.size  # the rest only wait for fetches
+        return max(min(self._least, share), min(self._batch, waiting // hands))
 
     def submit(self, tasks: list[Task], then: Callable[[Results], None]) -> int:
         """Start on some of the tasks, and return how many. Fewer results may come back."""
