@@ -25,6 +25,10 @@ def sync(args: Namespace, terminal: Terminal) -> bool:
     if not (jobs := project.jobs(args.targets)):
         other = f"add a job to {project.file.path}" if project.file else "`headrace init`"
         raise ConfigError(f"nothing to sync; try `headrace sync FOLDER`, or {other}")
+    if args.watch:
+        from headrace.cli.watching import watch_jobs
+
+        return watch_jobs(jobs, project, args, terminal)
     in_step, remembered = True, project.addresses()
     for job in jobs:
         job.workers = args.workers or job.workers
@@ -92,9 +96,14 @@ def watch(job: str, run: Callable[..., Report], terminal: Terminal) -> bool:
         if isinstance(error, BrokenPipeError):
             raise
         report = Report(job, problems=[describe(error)], started=time.time())
+    show(report, terminal)
+    return report.ok
+
+
+def show(report: Report, terminal: Terminal, when: str = "") -> None:
     terminal.data(report.to_dict())
     if not terminal.json:
-        terminal.note(f"{job}{' (dry run)' * report.dry_run}: {summary(report)}")
+        terminal.note(f"{when}{report.job}{' (dry run)' * report.dry_run}: {summary(report)}")
         for line in (
             *grouped_lines("skipped", report.skips),
             *grouped_lines("members left out", report.omissions),
@@ -106,7 +115,6 @@ def watch(job: str, run: Callable[..., Report], terminal: Terminal) -> bool:
     if report.held:
         moves = " (a real run lets moved documents through)" * report.dry_run
         terminal.note(f"  {held_advice(report.held)}{moves}")
-    return report.ok
 
 
 def orphan_advice(job: str, orphans: list[str], outputs: list[str]) -> str:

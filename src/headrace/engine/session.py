@@ -1,7 +1,7 @@
 """A job with its lock held and its outputs open. A sync uses it, and so can your own loop."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -17,12 +17,16 @@ from headrace.engine.process.fetching import refusal, version_text
 from headrace.engine.report import Observer, Report
 from headrace.engine.route import Route
 from headrace.engine.run import Run
+from headrace.engine.spot import spot_check
 from headrace.engine.traversal import Traversal
 from headrace.engine.work import Edit, Request
 from headrace.ledger import Delivery, Entry, LedgerFile
 from headrace.model import Context, Deletion, Document, Item, Ref, Skip
 from headrace.model.errors import describe
+from headrace.model.hints import Hint
 from headrace.model.text import escape, unescape
+
+_EARLIER = "in an earlier run, "
 
 
 class Session:
@@ -33,8 +37,7 @@ class Session:
     ) -> None:
         self.job, self.book = job, file.book(job.name)
         self._state, self._write = state, write
-        targets = tuple(filter(None, (branch.output.target() for branch in job.branches)))
-        self._context = Context(job.name, state, targets, dry_run=not write, config=job.config)
+        self._context = context_of(job, state, dry_run=not write)
         self.routes = [Route(job, branch, self.book, file.id) for branch in job.branches]
         for step in job.steps:
             step.open(self._context)
@@ -43,6 +46,8 @@ class Session:
             stack.callback(route.close)
             route.open(self._context, write=write)
         self._used = False
+        self.whole = False
+        """The last sync or check covered the whole source."""
 
     @property
     def outputs(self) -> list[str]:
@@ -110,25 +115,60 @@ class Session:
         full: bool = False,
         confirm_deletes: bool = False,
         retry_failed: bool = True,
+        lost: int = 0,
         observer: Observer | None = None,
     ) -> Report:
         """Bring the outputs in step with the job's source.
 
         Without `retry_failed`, a change feed's sync leaves earlier failures for a later one.
+        The deletion guard adds `lost`, which are earlier deletions, to this sync's.
         """
         self._note_running(True)
+        self.whole = True
         with self._run(observer, eager=full) as run:
             if run.open_source(self._context):
-                Traversal(run.agenda, self.book, confirm_deletes=confirm_deletes).run(
+                Traversal(run.agenda, self.book, confirm_deletes=confirm_deletes, lost=lost).run(
                     full=full, retry_failed=retry_failed
                 )
                 run.prune()
             run.narrow_unseen()
-        if self._write:
-            with self.book.transaction():
-                self.book.add_run(run.report)
-                self._note_running(False)
+        self._note_finished(run.report)
         return run.report
+
+    def check(
+        self,
+        hints: Collection[Hint],
+        *,
+        deletes: bool = True,
+        lost: int = 0,
+        observer: Observer | None = None,
+    ) -> Report:
+        """Sync just what the hints name, or everything if that is the only way to be sure.
+
+        Without `deletes`, any document that is missing makes it so.
+        """
+        state, source = self.book.state, self.job.source
+        unfinished = state.running or state.held or state.listing
+        if unfinished or source.offers("changes") or not source.offers("scan_at"):
+            return self.sync(lost=lost, observer=observer)
+        self._note_running(True)
+        self.whole = False
+        with self._run(observer) as run:
+            traversal = Traversal(run.agenda, self.book, confirm_deletes=False, lost=lost)
+            if run.open_source(self._context):
+                self.whole = not spot_check(
+                    run.agenda, self.book, hints, deletes=deletes, lost=lost
+                )
+                if self.whole:
+                    traversal.run(full=False, retry_failed=True)
+        report = run.report
+        worth_keeping = self.whole or is_news(report)
+        for last in () if self.whole else self.book.runs(1):  # only a whole sync can clear them
+            for problem in last["problems"]:
+                if problem not in report.problems:
+                    run.tally.problem(_EARLIER + problem.removeprefix(_EARLIER))
+        self._note_finished(report if worth_keeping else None)
+        return report
 
     def replay(self, observer: Observer | None = None) -> Report:
         """Send all that a stand-in for the job's source lists, and delete nothing it leaves out."""
@@ -151,6 +191,13 @@ class Session:
     def _note_running(self, running: bool) -> None:
         self.book.state.running = running
         self._save_state()
+
+    def _note_finished(self, report: Report | None) -> None:
+        if self._write:
+            with self.book.transaction():
+                if report:
+                    self.book.add_run(report)
+                self._note_running(False)
 
     def _save_state(self) -> None:
         if self._write:
@@ -176,6 +223,17 @@ class Session:
         run = Run(self.job, self.book, self.routes, self._state, observer, write=self._write)
         run.agenda.coordinator.eager = eager
         return run
+
+
+def context_of(job: Definition, state: Path, *, dry_run: bool = False) -> Context:
+    targets = tuple(filter(None, (branch.output.target() for branch in job.branches)))
+    return Context(job.name, state, targets, dry_run=dry_run, config=job.config)
+
+
+def is_news(report: Report) -> bool:
+    """Whether a run did more than find that all was in step."""
+    changed = report.added or report.updated or report.deleted or report.skipped
+    return bool(changed) or not report.ok
 
 
 def _spelled(ids: Iterable[object]) -> list[str]:

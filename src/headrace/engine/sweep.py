@@ -1,12 +1,13 @@
-"""After a complete listing: delete what it left out, unless that looks like an accident."""
+"""After a listing: delete what it left out, unless that looks like an accident."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from headrace.engine.agenda import Agenda
 from headrace.engine.listing import Listing
 from headrace.engine.planner import closing, deleting, remembered
 from headrace.engine.report import Outcome
+from headrace.engine.stopping import heed
 from headrace.engine.work import Request
 from headrace.ledger import Book, Entry
 from headrace.model.errors import describe
@@ -18,33 +19,52 @@ _FEW = 20
 def close_unseen(agenda: Agenda, book: Book, prefixes: tuple[str, ...]) -> None:
     """The records under a part that the source refuses to show stay, but nobody finds them."""
     if prefixes:
-        unseen = book.unmarked(agenda.coordinator.tally.marks)
-        agenda.edit(
-            (e for e in unseen if unescape(e.id).startswith(prefixes) and not e.gone), closing
-        )
+        _close(agenda, book.unmarked(agenda.coordinator.tally.marks), prefixes)
+
+
+def entries_at(book: Book, rows: Sequence[int]) -> Iterator[Entry]:
+    others = bytearray(b"\1") * (max(rows, default=0) + 1)
+    for row in rows:
+        others[row] = 0
+    return book.unmarked(others)
+
+
+def _close(agenda: Agenda, entries: Iterable[Entry], prefixes: tuple[str, ...]) -> None:
+    agenda.edit((e for e in entries if unescape(e.id).startswith(prefixes) and not e.gone), closing)
 
 
 class Sweep:
-    def __init__(self, agenda: Agenda, book: Book, listing: Listing, rows_before: int) -> None:
+    """`lost` is by how many documents the job has just shrunk, in runs that count with this one."""
+
+    def __init__(
+        self, agenda: Agenda, book: Book, listing: Listing, rows_before: int, lost: int
+    ) -> None:
         self._agenda, self._book, self._listing = agenda, book, listing
         self._source, self._tally = agenda.coordinator.job.source, agenda.coordinator.tally
         self._outputs = {route.name for route in agenda.coordinator.routes}
         self._baseline = book.state.baseline or rows_before
+        self._lost = lost
 
     def run(self, *, confirmed: bool) -> None:
         """Count first. Either all the deletions go ahead, or none."""
-        if self._source.offers("exists"):
-            self._agenda.request(self._still_there())
-            self._agenda.next_round()
-        going = sum(not entry.gone for entry in self._unseen())
+        going = self._count()
         held = going and not confirmed and (not self._listing.items or self._too_many(going))
         self._agenda.edit((e for e in self._unseen() if e.gone or not held), deleting)
         self._tally.report.held = self._book.state.held = going if held else 0
         self._book.state.baseline = self._baseline if held else len(self._tally.marks)
 
+    def _count(self) -> int:
+        if self._source.offers("exists"):
+            self._agenda.request(self._still_there())
+            self._agenda.next_round()
+        return sum(not entry.gone for entry in self._unseen())
+
+    def _unmarked(self) -> Iterator[Entry]:
+        return self._book.unmarked(self._tally.marks)
+
     def _unseen(self) -> Iterator[Entry]:
         prefixes = tuple(part.prefix for part in self._listing.unlisted)
-        for entry in self._book.unmarked(self._tally.marks):
+        for entry in self._unmarked():
             if entry.gone and self._outputs.isdisjoint(entry.deliveries):
                 continue  # only outputs that the job no longer has still hold it
             if not (prefixes and unescape(entry.id).startswith(prefixes)):
@@ -52,6 +72,7 @@ class Sweep:
 
     def _still_there(self) -> Iterator[Request]:
         for entry in self._unseen():
+            heed()
             try:
                 exists = not entry.gone and self._source.exists(ref := remembered(entry))
             except Exception as error:
@@ -65,23 +86,22 @@ class Sweep:
 
     def _too_many(self, going: int) -> bool:
         """Newcomers do not count towards the job's size: stray files must not outweigh a loss."""
-        if going <= _FEW:
+        if going + self._lost <= _FEW:
             return False
         marks = self._tally.marks
         seen = self._baseline - marks.count(Outcome.UNSEEN, 0, self._baseline)
         total = going + seen + self._stayed()
-        if going * 2 <= total:
-            return False
-        going -= self._moved()
-        return going > _FEW and going * 2 > total
+        return self._is_most(going, total) and self._is_most(going - self._moved(), total)
+
+    def _is_most(self, going: int, total: int) -> bool:
+        loss = going + self._lost
+        return going > 0 and loss > _FEW and loss * 2 > total + self._lost
 
     def _stayed(self) -> int:
         """Those under parts that could not be listed."""
         if not (prefixes := tuple(part.prefix for part in self._listing.unlisted)):
             return 0
-        return sum(
-            unescape(e.id).startswith(prefixes) for e in self._book.unmarked(self._tally.marks)
-        )
+        return sum(unescape(entry.id).startswith(prefixes) for entry in self._unmarked())
 
     def _moved(self) -> int:
         """Pair leavers one to one with newcomers of the same content that are safely delivered."""
@@ -93,3 +113,31 @@ class Sweep:
                 leaving[entry.content] -= 1
                 moved += 1
         return moved
+
+
+class PartialSweep(Sweep):
+    """After a listing of some rows only. It holds nothing: that takes a whole listing."""
+
+    def __init__(
+        self, agenda: Agenda, book: Book, listing: Listing, rows: Sequence[int], lost: int
+    ) -> None:
+        super().__init__(agenda, book, listing, 0, lost)
+        self._rows = rows
+
+    def settle(self, *, deletes: bool) -> bool:
+        """False, with nothing deleted, unless the guard would surely let the deletions through."""
+        if forbidden := tuple(part.prefix for part in self._listing.unlisted if part.forbidden):
+            _close(self._agenda, self._unmarked(), forbidden)
+        if not deletes:
+            return next(self._unseen(), None) is None
+        if going := self._count():
+            size = self._book.count() - self._book.count("gone")
+            newcomers = max(0, len(self._tally.marks) - self._baseline)
+            if going >= size or self._is_most(going, size - newcomers):
+                return False
+        self._agenda.edit(self._unseen(), deleting)
+        return True
+
+    def _unmarked(self) -> Iterator[Entry]:
+        marks = self._tally.marks
+        return entries_at(self._book, [row for row in self._rows if not marks[row]])

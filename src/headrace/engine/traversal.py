@@ -7,6 +7,7 @@ from headrace.engine.agenda import Agenda
 from headrace.engine.checkpoints import packed
 from headrace.engine.listing import Listing, read_listing
 from headrace.engine.planner import deleting, remembered
+from headrace.engine.report import Tally
 from headrace.engine.retries import Patience
 from headrace.engine.sweep import Sweep, close_unseen
 from headrace.engine.work import Request
@@ -18,7 +19,7 @@ from headrace.store.values import unpack
 
 
 class Traversal:
-    def __init__(self, agenda: Agenda, book: Book, *, confirm_deletes: bool) -> None:
+    def __init__(self, agenda: Agenda, book: Book, *, confirm_deletes: bool, lost: int) -> None:
         self._agenda, self._book, self._state = agenda, book, book.state
         coordinator = agenda.coordinator
         self._job, self._source, self._tally = (
@@ -27,7 +28,7 @@ class Traversal:
             coordinator.tally,
         )
         self._setup = coordinator.planner.setup
-        self._confirmed = confirm_deletes
+        self._confirmed, self._lost = confirm_deletes, lost
         self._rows_before = len(self._tally.marks)
 
     def run(self, *, full: bool, retry_failed: bool) -> None:
@@ -63,7 +64,7 @@ class Traversal:
         listing = self._read(changes, position, "cursor")
         if isinstance(listing.error, CursorExpired):
             return False
-        self._report(listing, "change feed")
+        report_listing(self._tally, listing, "change feed")
         if listing.items and not (listing.checkpoints or listing.error):
             self._tally.report.notes.append(
                 "the change feed yielded no Checkpoint, so every sync reads these changes again"
@@ -90,7 +91,7 @@ class Traversal:
             self._tally.problem(
                 "finished an interrupted listing; the next sync checks the rest and finds deletions"
             )
-        self._report(listing, "listing")
+        report_listing(self._tally, listing, "listing")
         self._agenda.next_round(last=True)
         return False
 
@@ -104,7 +105,7 @@ class Traversal:
             return self._source.scan(None)
 
         listing = self._read(scan, position, "checkpoint")
-        self._report(listing, "listing")
+        report_listing(self._tally, listing, "listing")
         finished = not (listing.error or self._agenda.coordinator.halted)
         blind = self._agenda.lost_children and not self._source.offers("exists")
         if finished:
@@ -114,7 +115,7 @@ class Traversal:
                     "no sweep: a document that leads to others was not fetched"
                 )
             else:
-                Sweep(self._agenda, self._book, listing, self._rows_before).run(
+                Sweep(self._agenda, self._book, listing, self._rows_before, self._lost).run(
                     confirmed=self._confirmed
                 )
         self._agenda.next_round(last=True)
@@ -164,16 +165,17 @@ class Traversal:
         if not self._tally.report.dry_run:
             self._book.save_state()
 
-    def _report(self, listing: Listing, what: str) -> None:
-        if listing.error:
-            self._tally.problem(f"the {what} broke off: {describe(listing.error)}")
-        for part in listing.unlisted:
-            where = f"'{escape(part.prefix)}'" if part.prefix else "the source"
-            self._tally.problem(f"could not list {where}: {redact(storable(part.reason))}")
-
     def _undeleted(self, entry: Entry) -> bool:
         routes = self._agenda.coordinator.routes
         return not self._tally.marks[entry.row] and any(r.name in entry.deliveries for r in routes)
+
+
+def report_listing(tally: Tally, listing: Listing, what: str) -> None:
+    if listing.error:
+        tally.problem(f"the {what} broke off: {describe(listing.error)}")
+    for part in listing.unlisted:
+        where = f"'{escape(part.prefix)}'" if part.prefix else "the source"
+        tally.problem(f"could not list {where}: {redact(storable(part.reason))}")
 
 
 def _retry(entry: Entry) -> Request:

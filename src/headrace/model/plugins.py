@@ -1,6 +1,6 @@
 """The contracts of sources, steps, outputs and authorities. All are plain synchronous Python."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -10,6 +10,7 @@ from headrace.model.access import Access, Tokens
 from headrace.model.document import Document, Ref
 from headrace.model.errors import ConfigError, suggest
 from headrace.model.fingerprint import code_of, fingerprint, is_setting, named, public
+from headrace.model.hints import Hint
 from headrace.model.listing import Item
 from headrace.model.record import Payload, Record
 
@@ -127,6 +128,19 @@ class Source(Plugin):
 
     def changes(self, cursor: Any) -> Iterable[Item]:
         """Optional: what happened since the cursor. Each checkpoint yielded is the next cursor."""
+        raise NotImplementedError
+
+    def hints(self, context: Context) -> Generator[Iterable[Hint], None, None]:
+        """Optional, for watching: yield where something may have changed, as it happens.
+
+        It runs in a thread of its own, while syncs open and close the source. Yield once as soon
+        as it is listening, and then at least every second, if only nothing. Return if events may
+        have been lost: everything is listed, and it is called again.
+        """
+        raise NotImplementedError
+
+    def scan_at(self, hints: Collection[Hint]) -> Iterable[Item]:
+        """Optional: list what `scan` would of these places. What it leaves out there is deleted."""
         raise NotImplementedError
 
     def exists(self, ref: Ref) -> bool:

@@ -3,7 +3,8 @@
 import os
 import stat
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
+from copy import deepcopy
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote
@@ -22,10 +23,11 @@ from headrace.model import (
     Source,
     Unavailable,
 )
+from headrace.model.hints import Hint
 from headrace.sources.files.permissions import readers, way_to
 from headrace.sources.files.reading import look, read, size_and_time
 from headrace.sources.files.selection import Selection, media_type
-from headrace.sources.files.walk import walk
+from headrace.sources.files.walk import walk, walk_at
 
 _CLOCK_LAG = 20_000_000  # of the clock that stamps files, in nanoseconds
 _SQLITE_COMPANIONS = ("", "-wal", "-shm", "-journal")
@@ -78,6 +80,17 @@ class Files(Source):
     def scan(self, checkpoint: None) -> Iterator[Item]:
         return walk(self._root, self._selection, permissions=self.permissions)
 
+    def scan_at(self, hints: Collection[Hint]) -> Iterator[Item]:
+        ids = {hint.id.rpartition("/")[0] if hint.prefix else hint.id for hint in hints}
+        return walk_at(self._root, ids, self._selection, permissions=self.permissions)
+
+    def hints(self, context: Context) -> Generator[set[Hint], None, None]:
+        from headrace.sources.files.events import hints
+
+        own = deepcopy(self)  # syncs open this one meanwhile
+        own.open(context)
+        return hints(own._root, own._selection, own._identity)
+
     def describe(self, ref: Ref) -> Ref:
         try:
             size, seconds = size_and_time(self._root + ref.id, ref.version)
@@ -127,6 +140,12 @@ class Files(Source):
             and os.path.realpath(path) == path
             and _spelled_so(self._root, ref.id)
         )
+
+    def _identity(self) -> object:
+        """No event tells of a mount, of a link that leads elsewhere, or of the folders above."""
+        status = os.stat(self.path)
+        way = self.permissions and way_to(os.path.realpath(self.path))
+        return status.st_dev, status.st_ino, status.st_mode, way
 
     def _way(self, ref: Ref, status: os.stat_result) -> str:
         """A file written during this sync may have been put behind a folder closed just before."""

@@ -14,6 +14,7 @@ _STREAMED_ABOVE = 8 << 20
 _SECOND = 1_000_000_000
 _FINE_TICK = 20_000_000  # the kernel stamps files from a clock that moves every 1 to 10 ms
 _COARSE_TICK = 2 * _SECOND  # FAT's
+COARSE_TICK_SECONDS = _COARSE_TICK / _SECOND
 _OVERLAP = "it changed while it was being read"
 
 

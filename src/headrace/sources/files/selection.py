@@ -52,12 +52,16 @@ class Selection:
     def wants(self, id: str) -> bool:
         """Whether a file is wanted, its folders considered."""
         folder, _, name = id.rpartition("/")
+        return self.reaches(folder) and self.takes(name, id)
+
+    def reaches(self, folder: str) -> bool:
+        """Whether a listing enters a folder and all those above it."""
         last, entered = self._last_folder
         if folder != last:
             names = folder.split("/") if folder else []
             entered = all(self.enters(n, "/".join(names[:end])) for end, n in enumerate(names, 1))
             self._last_folder = folder, entered
-        return entered and self.takes(name, id)
+        return entered
 
 
 def _matcher(globs: Sequence[str] | str) -> Any:

@@ -1,8 +1,11 @@
 """Listing a tree without following links."""
 
 import os
+import stat
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from pathlib import PurePosixPath
 
 from headrace.model import Ref, Unlisted
 from headrace.sources.files.permissions import way_into, way_to
@@ -14,13 +17,45 @@ _Folders = list[tuple[str, os.stat_result | None, str | None]]
 
 
 def walk(root: str, selection: Selection, *, permissions: bool = False) -> Iterator[Ref | Unlisted]:
-    folders: _Folders = [("", None, None)]
+    return _walk(root, "", None, selection, permissions)
+
+
+def walk_at(
+    root: str, ids: set[str], selection: Selection, *, permissions: bool
+) -> Iterator[Ref | Unlisted]:
+    """These files and folders only. Reading their parents shows how each is really spelled."""
+    if "" in ids:
+        yield from walk(root, selection, permissions=permissions)
+        return
+    names = defaultdict(set)
+    for id in ids:
+        if ids.isdisjoint(map(str, PurePosixPath(id).parents)):
+            folder, _, name = id.rpartition("/")
+            names[folder].add(name)
+    for folder in filter(selection.reaches, names):
+        if not folder or _is_there(root + folder):
+            yield from _walk(root, folder and f"{folder}/", names[folder], selection, permissions)
+
+
+def _is_there(folder: str) -> bool:
+    """And is not reached through a link. If in doubt, listing it will say what is wrong."""
+    try:
+        return stat.S_ISDIR(os.lstat(folder).st_mode) and os.path.realpath(folder) == folder
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError | NotADirectoryError)
+
+
+def _walk(
+    root: str, top: str, names: Container[str] | None, selection: Selection, permissions: bool
+) -> Iterator[Ref | Unlisted]:
+    folders: _Folders = [(top, None, None)]
     while folders:
         prefix, expected, way = folders.pop()
         try:
-            if permissions and not prefix:
-                way = way_to(root)
-            yield from _list(root, prefix, expected, way, selection, folders)
+            if permissions and prefix == top:
+                way = way_to(root + top)
+            only = names if prefix == top else None
+            yield from _list(root, prefix, only, expected, way, selection, folders)
         except OSError as error:
             yield _unlisted(prefix, error)
 
@@ -28,6 +63,7 @@ def walk(root: str, selection: Selection, *, permissions: bool = False) -> Itera
 def _list(
     root: str,
     prefix: str,
+    only: Container[str] | None,
     expected: os.stat_result | None,
     way: str | None,
     selection: Selection,
@@ -43,7 +79,7 @@ def _list(
             way = way_into(way, descriptor, status)
         now, takes = time.time_ns(), selection.takes
         with os.scandir(descriptor) as entries:
-            for entry in entries:
+            for entry in entries if only is None else (e for e in entries if e.name in only):
                 name = entry.name
                 id = prefix + name
                 try:
