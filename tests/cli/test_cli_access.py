@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 from project_helper import TABLE
@@ -202,3 +203,80 @@ def test_a_files_job_says_when_its_own_access_has_no_effect(desk):
     desk.configure('access = "public"', 'access_mode = "override"', outputs='["index"]')
     assert desk.sync()["steps"]["extract"]["ran"] == 0
     assert desk.found("apple", "--as", "nobody") == ["a.txt"]
+
+
+def own_access(desk, access, more=""):
+    """A folder with one file, for those whom the job names."""
+    desk.write("docs/a.txt", "apple")
+    desk.configure(f"access = {access}", 'access_mode = "override"', more, outputs='["index"]')
+    desk.sync()
+
+
+def team(desk, *people):
+    desk.write("team.json", json.dumps({"users": ["bob"], "groups": {"staff": people}}))
+    return """[authorities.team]
+        type = "file"
+        path = "team.json"
+        names = [['(.*)@example.com', '\\1']]
+        cache_seconds = 0"""
+
+
+@pytest.mark.parametrize("principal", ["group:hr", "corp:group:hr", "uid:0", "everyone", ""])
+def test_nobody_gets_a_principal_by_taking_it_for_a_name(desk, principal):
+    own_access(desk, json.dumps([principal, "ann"]))
+    assert desk.found("apple", "--as", "ann") == ["a.txt"]
+    assert desk.found("apple", "--as", principal) == []
+    assert hr.search("apple", user=Directory().person(principal)) == []
+
+
+@pytest.mark.parametrize("denied", ["bob", "Bob", "team:Bob"])
+@pytest.mark.parametrize("user", ["bob", "BOB", "bob@example.com"])
+def test_a_denial_holds_however_the_name_is_spelled(desk, denied, user):
+    own_access(desk, f'{{ allow = ["team:everyone"], deny = ["{denied}"] }}', team(desk, "ann"))
+    assert desk.found("apple", "--as", "ann") == ["a.txt"]
+    assert desk.found("apple", "--as", user) == []
+
+
+def test_a_copied_project_asks_its_own_authorities(desk, tmp_path, monkeypatch):
+    own_access(desk, '["team:group:staff"]', team(desk, "ann"))
+    monkeypatch.chdir(copy := shutil.copytree(desk.path, tmp_path / "copy"))
+    assert desk.found("apple", "--as", "ann") == ["a.txt"]
+    (copy / "team.json").write_text('{"users": ["ann"]}')
+    assert desk.found("apple", "--as", "ann") == []
+
+
+def test_names_are_not_taken_on_trust_once_the_configuration_is_gone(desk):
+    own_access(desk, '["zed"]', team(desk, "ann"))
+    assert desk.found("apple", "--as", "zed") == []
+    os.rename("headrace.toml", "other.toml")
+    done = desk.run("search", "apple", "--as", "zed", "--state", ".headrace", status=2)
+    assert "headrace.toml" in done.err
+    desk.sync("--config", "other.toml")
+    assert desk.found("apple", "--as", "zed", "--state", ".headrace") == []
+
+
+def test_an_authority_that_the_job_overrides_is_not_missed(desk):
+    own_access(desk, '["ann-marie"]')
+    assert desk.run("access", "ann-marie").err == ""
+
+
+@pytest.mark.parametrize(
+    ("access", "warning"),
+    [
+        ('["corp:group:hr"]', "no [authorities.corp] table"),
+        ('{ allow = ["public"], deny = ["corp:bob"] }', "no [authorities.corp] table"),
+        ('["group:hr"]', "as in 'corp:group:"),
+        ('["system:group:hr"]', "'system' does not know"),
+    ],
+)
+def test_a_job_whose_access_cannot_be_granted_says_why(desk, access, warning):
+    own_access(desk, access)
+    assert warning in desk.run("access", "ann-marie", status=1).err
+
+
+def test_mistakes_in_python_are_named(desk):
+    with pytest.raises(hr.ConfigError, match="Acl"):
+        hr.Job("docs", access={"allow": ["ann"], "deny": ["bob"]})
+    for user in None, 42:
+        with pytest.raises(hr.ConfigError, match="name"):
+            tokens(user)

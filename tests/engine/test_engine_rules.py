@@ -4,7 +4,7 @@ import time
 from contextlib import closing, nullcontext
 
 import pytest
-from engine.fakes import Memory, Notes, Tag, counts, job, restrict, words
+from engine.fakes import Memory, Notes, Tag, counts, job, misbehave, restrict, words
 
 import headrace as hr
 from headrace import Acl, Authority, Directory, Fragment, tokens
@@ -289,3 +289,24 @@ def test_an_access_that_cannot_be_looked_up_closes_the_records(tmp_path):
     notes.docs["a"].access, notes.grant = None, "3"
     assert counts(site.sync(access="public")) == {"failed": 1}
     assert site.readers("a") == ""
+
+
+def test_a_parent_whose_access_cannot_be_looked_up_keeps_denying(tmp_path):
+    class Costly(Notes):
+        def ref(self, id):
+            return hr.Ref(id, self.docs[id].version, access_version=str(self.faults))
+
+        def access(self, ref):
+            misbehave(self.faults, ref.id)
+            return self.docs[ref.id].access
+
+    site = Site(tmp_path)
+    site.notes = notes = Costly()
+    notes.authority = "corp"
+    notes.write("top", "T", access=Acl(["ann"], ["bob"]))
+    notes.write("page", "P", access=Acl(["bob"], parent="top", inherit="parent_override"))
+    site.sync()
+    assert site.readers("page") == "ann"
+    notes.faults["top"] = OSError("no answer")
+    assert not site.sync().ok
+    assert site.readers("page") == ""

@@ -88,6 +88,13 @@ def test_a_login_name_cannot_pose_as_a_group(server, admin, name):
     assert ldap(server).principals(name) == []
 
 
+def test_a_groups_name_cannot_pose_as_anothers_distinguished_name(server, admin):
+    name = f"cn=staff,{GROUPS}"
+    add_group(admin, name.replace(",", "\\,").replace("=", "\\="), add_person(admin, "mal"))
+    found = ldap(server).principals("mal")
+    assert (len(found), f"group:{name}" in found) == (2, False)
+
+
 def test_nested_groups_with_a_cycle(server, admin):
     inner = add_group(admin, "inner", add_person(admin, "cy"))
     middle = f"cn=middle,{GROUPS}"

@@ -1,25 +1,20 @@
 """What a person may find: their principals, and the rules in the ledger that they pass."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from headrace.config.authorities import directory_in, directory_of
 from headrace.config.glance import job_states, while_unchanged
-from headrace.config.state import CONFIG_NAME, Place, state_folder
+from headrace.config.state import Place, state_folder
 from headrace.ledger import JobState, LedgerFile
-from headrace.model import ConfigError, Person, Tokens
-from headrace.model.access import Rule, joined_in
-from headrace.model.verdict import Judge, Parents, parents_in, spelled
-
-if TYPE_CHECKING:
-    from headrace.config.directory import Directory
+from headrace.model import Person, Tokens
+from headrace.model.access import ALL, KINDS, RULE, Rule, authority_of, joined_in
+from headrace.model.verdict import Judge, Parents, named_by, parents_in, spelled
 
 _MOST_PEOPLE = 256
 
@@ -53,14 +48,17 @@ def tokens_of(user: str | Person, state: Path) -> Sequence[str]:
 def person_of(user: str, state: Path, config: Path | None = None) -> Person:
     """With only the doubts that bear on this state folder."""
     jobs = job_states(state).values()
-    directory = _directory(config) if config else _directory_of(state, jobs)
+    directory = directory_in(config) if config else directory_of(state, jobs)
     person = directory.person(user, state=state)
-    used = {job.authority for job in jobs} - {""}
-    doubts = {n: why for n, why in person.doubts.items() if n in used or n in directory.configured}
+    used = _authorities_used(jobs, _rulebook(state).rules)
+    relevant = {"", *used, *directory.configured}
+    doubts = {name: why for name, why in person.doubts.items() if name in relevant}
     for name in sorted(used - person.known_to - doubts.keys()):
-        doubts[name] = f"authority '{name}' has no [authorities.{name}] table"
-    if any(user.startswith(f"{name}:") for name in used):  # only that authority could grant it
-        person = replace(person, principals=person.principals - {user})
+        doubts[name] = (
+            f"a job's access has '{name}:…' without an authority, as in 'corp:{name}:…'"
+            if name in KINDS
+            else f"authority '{name}' has no [authorities.{name}] table"
+        )
     return replace(person, doubts=doubts)
 
 
@@ -123,46 +121,22 @@ def _rulebook(ledger: LedgerFile) -> _Rulebook:
 
 
 def _parents(ledger: LedgerFile, named: Sequence[tuple[str, str]]) -> Parents:
+    """An empty access is also what is left of one that could not be read, denials and all."""
     return {
         (job, entry.id): entry.access
         for job, ids in groupby(named, lambda parent: parent[0])
         for entry in ledger.book(job).lookup(id for _, id in ids).values()
-        if entry.access is not None and not (entry.closed or entry.gone)
+        if entry.access and not (entry.closed or entry.gone)
     }
 
 
-def _directory_of(state: Path, jobs: Iterable[JobState]) -> "Directory":
-    """From the jobs' configuration, since its secrets must not be copied into the state folder."""
-    recorded = {os.fsdecode(job.config) for job in jobs if job.config}
-    paths = set(filter(os.path.isfile, recorded))
-    if not paths and state.name == ".headrace":  # the project was moved, or its jobs are in Python
-        paths = set(filter(os.path.isfile, [os.path.join(state.parent, CONFIG_NAME)]))
-    if len(paths) > 1:
-        paths = set(map(os.path.realpath, paths))
-    having = {path: found for path in sorted(paths) if (found := _directory(path)).configured}
-    if len(having) > 1:
-        raise ConfigError(
-            f"{' and '.join(having)} share a state folder, and each has authorities; "
-            "keep the authorities in one of them"
-        )
-    return next(iter(having.values()), None) or _directory_in(None, b"")
-
-
-def _directory(config: str | Path) -> "Directory":
-    try:
-        with open(config, "rb", buffering=0) as file:
-            return _directory_in(str(config), file.read())
-    except OSError as error:
-        raise ConfigError(f"cannot read {config}: {error.strerror}") from error
-
-
-@lru_cache(16)
-def _directory_in(config: str | None, text: bytes) -> "Directory":
-    """The same for as long as the file is, so that its cache outlasts a search."""
-    from headrace.config.directory import Directory
-
-    if config is None:
-        return Directory()
-    from headrace.config.file import ConfigFile
-
-    return ConfigFile(Path(config)).directory()
+def _authorities_used(jobs: Iterable[JobState], rules: Mapping[str, Rule]) -> set[str]:
+    """Those of the jobs' sources, and those that the jobs' own access names."""
+    used = set()
+    for job in jobs:
+        if job.access_mode != "override":
+            used.add(job.authority)
+        for token in job.access or ():
+            names = named_by(rules[token]) if token in rules else [token]
+            used.update(authority_of(name) for name in names if not name.startswith((RULE, ALL)))
+    return used - {""}

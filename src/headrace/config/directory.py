@@ -11,7 +11,7 @@ from headrace.config.plugins import Spec, construct, split
 from headrace.config.settings import at, typed
 from headrace.config.state import state_folder
 from headrace.model import EVERYONE, PUBLIC, Authority, ConfigError, Context, Person
-from headrace.model.access import ALL, RULE, check_authority, tokens
+from headrace.model.access import check_authority, tokens
 from headrace.model.errors import describe
 
 SYSTEM = "system"
@@ -54,16 +54,16 @@ class Lookup:
         expiry, answer = self._answers.get(name, (now, None))
         if expiry > now:
             return answer
+        expiry = now + self._seconds
         try:
             self.open(context)
             found = self.authority.principals(name) if name else None
             answer = None if found is None else tokens(found)
         except Exception as error:
-            answer = describe(error)
-            now = time.monotonic() + min(self._seconds, _RETRY_SECONDS) - self._seconds
+            answer, expiry = describe(error), time.monotonic() + min(self._seconds, _RETRY_SECONDS)
         if len(self._answers) >= _MOST_CACHED:
             self._answers = {}
-        self._answers[name] = now + self._seconds, answer
+        self._answers[name] = expiry, answer
         return answer
 
     def open(self, context: Context) -> None:
@@ -105,6 +105,8 @@ class Directory:
 
     def person(self, user: str, *, state: Path | None = None) -> Person:
         """An authority that does not know them, or cannot be reached, grants them nothing."""
+        if not isinstance(user, str):
+            raise ConfigError(f"a user is given by name, as text, and {user!r} is none")
         context = Context("", state or state_folder(), dry_run=True)
         principals, known_to, doubts = {PUBLIC}, set(), {}
         for name in self._specs:
@@ -119,18 +121,23 @@ class Directory:
             else:
                 principals.update(f"{name}:{principal}" for principal in (*answer, EVERYONE))
                 known_to.add(name)
-        # A name is taken as given, unless it is spelled like what only an authority can grant.
-        if (known_to or not self.configured) and not self._poses(user):
-            principals.update(tokens([user]))
-            known_to.add("")
+        if known_to or not self.configured:
+            if _is_name(user):
+                principals.update(tokens([user]))
+            elif not known_to:
+                doubts[""] = f"{user!r} is not a person's name"
+            if "" not in doubts:
+                known_to.add("")
         return Person(user, frozenset(principals), frozenset(known_to), doubts)
 
     def close(self) -> None:
         for lookup in self._lookups.values():
             lookup.close()
 
-    def _poses(self, user: str) -> bool:
-        return user.startswith((RULE, ALL, *(f"{name}:" for name in self._specs)))
+
+def _is_name(user: str) -> bool:
+    """Whoever may choose their login must not get a group, or a rule, by choosing it."""
+    return ":" not in user and user not in ("", EVERYONE)
 
 
 def _lookup(spec: Authority | Spec, folder: Path | None) -> Lookup:

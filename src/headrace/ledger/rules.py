@@ -1,13 +1,13 @@
 """The rules that tokens name. Each job keeps its own copies, so its lock is all that it needs."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from msgspec import json
 
 from headrace.database import LISTED, Database, listed
 from headrace.model import Acl, Tokens
 from headrace.model.access import ALL, RULE, Rule
-from headrace.model.verdict import leaves, rule_of_joined
+from headrace.model.verdict import named_by, rule_of_joined
 
 _SPARE = 100
 _REMEMBERED = 50_000
@@ -90,7 +90,7 @@ class Rules:
                 sql = f"SELECT token, rule FROM rules WHERE token IN {LISTED}"
                 level |= {t: json.decode(rule) for t, rule in self._db.run(sql, listed(lacking))}
             found |= level
-            named = {token for rule in level.values() for token in _named_by(rule)}
+            named = {token for rule in level.values() for token in _rules_among(named_by(rule))}
             wanted = {token: rule_of_joined(token) for token in named - found.keys()}
         return found
 
@@ -104,9 +104,3 @@ class Rules:
 
 def _rules_among(tokens: Iterable[str]) -> list[str]:
     return [token for token in tokens if token.startswith((RULE, ALL))]
-
-
-def _named_by(rule: Rule) -> Iterator[str]:
-    for kind, *entries in leaves(rule):
-        if kind == "list":
-            yield from _rules_among(entry[1:] for entry in entries)

@@ -14,8 +14,8 @@ Authorities spell them likewise, also without their name:
     everyone                  all whom the authority knows; no authority needs to return it
     public                    anybody at all; it never gets a name in front
 
-Principals are compared exactly, case included. One without an authority is the name that a person
-searches as. Jobs and steps write principals in full.
+Principals are compared exactly, except that a denial ignores case. One without a colon is the name
+that a person searches as. Jobs and steps write principals in full.
 """
 
 import re
@@ -51,6 +51,8 @@ PUBLIC = "public"
 EVERYONE = "everyone"
 NOBODY: Tokens = ()
 RULE, ALL = "rule:", "all:"
+KINDS = ("group", "uid", "gid")
+"""Of principal, as in `group:hr`."""
 
 _SIGNS = {"allow": "+", "deny": "-"}
 _INHERIT = ("both_permit", "child_override", "parent_override")
@@ -137,6 +139,8 @@ def tokens(access: Iterable[str]) -> Tokens:
     """A source has few distinct accesses among many documents, so the answers are remembered."""
     if type(access) is Acl:
         return access
+    if isinstance(access, dict):  # its keys would pass for principals
+        raise ConfigError("an access is a list of principals, or Acl(allow=[...], deny=[...])")
     return _tokens((access,) if isinstance(access, str) else tuple(access))
 
 
@@ -182,7 +186,8 @@ def _narrowed(old: Tokens, new: Tokens) -> Tokens:
     terms = {frozenset(joined_in(token)) for token in common}
     for one, other in product(only_old, only_new):
         term = {*joined_in(one), *joined_in(other)}
-        term -= {f"{name.partition(':')[0]}:{EVERYONE}" for name in term if _is_member(name)}
+        # Whoever holds another principal of an authority holds its `everyone` too.
+        term -= {own for name in term if (own := f"{authority_of(name)}:{EVERYONE}") != name}
         if len(term) <= _MOST_JOINED and sum(":" not in name for name in term) < 2:  # one name each
             terms.add(frozenset(term))
     least = [term for term in terms if len(term) == 1 or not any(t < term for t in terms)]
@@ -208,9 +213,14 @@ def appended(given: Tokens, extra: Tokens) -> Tokens:
     return Acl._of(("first", rule_of(extra), rule_of(tuple(given))), rules_of(given, extra))
 
 
+def authority_of(principal: str) -> str:
+    """Empty for a bare name."""
+    authority, colon, _ = principal.partition(":")
+    return authority if colon else ""
+
+
 def check_authority(name: str) -> None:
-    reserved = (RULE, ALL, "group:", "uid:", "gid:")
-    if not re.fullmatch(r"[\w.-]+", name) or f"{name}:" in reserved:
+    if not re.fullmatch(r"[\w.-]+", name) or name in KINDS or f"{name}:" in (RULE, ALL):
         raise ConfigError(
             f"{name!r} cannot name an authority; use letters, digits and dashes, as in 'corp', "
             "but none of rule, all, group, uid and gid"
@@ -258,11 +268,6 @@ def _parent(parent: Access | str) -> Rule:
 
 def _with_rules(held: Tokens, *origins: Tokens) -> Tokens:
     return Acl.restored(held, rules) if (rules := rules_of(*origins)) else held
-
-
-def _is_member(principal: str) -> bool:
-    """It belongs to an authority, so whoever holds it holds that authority's `everyone` too."""
-    return principal.partition(":")[2] not in ("", EVERYONE)
 
 
 def _signed(sign: str, names: Iterable[str]) -> list[str]:

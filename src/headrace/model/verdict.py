@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from headrace.model.access import ALL, PUBLIC, RULE, Rule, Tokens, joined_in
+from headrace.model.access import ALL, PUBLIC, RULE, Rule, Tokens, authority_of, joined_in
 
 Verdict: TypeAlias = tuple[bool | None, str]
 """Allowed, denied, or None if the rule says nothing of them; and what decided."""
@@ -34,6 +34,7 @@ class Judge:
 
     def __init__(self, person: Person, rules: Mapping[str, Rule], parents: Parents) -> None:
         self._held, self._known_to = person.principals, person.known_to
+        self._deniable = _spellings(person)
         self._rules, self._parents = rules, parents
         self._verdicts: dict[str, Verdict] = {}
         self._depth = 0
@@ -92,11 +93,17 @@ class Judge:
                     return True, f"allow {name}"
                 if name.startswith((RULE, ALL)) and (verdict := self.token(name))[0]:
                     return verdict
-            elif name in self._held:
+            elif name.casefold() in self._deniable:
                 return False, f"deny {name}"
-            elif (name.partition(":")[0] if ":" in name else "") not in self._known_to:
+            elif authority_of(name) not in self._known_to:
                 return False, f"deny {name}, which no authority ruled out"
         return _SILENT
+
+
+def _spellings(person: Person) -> set[str]:
+    """Directories ignore case and map names, and searching as `BOB` must not escape `deny bob`."""
+    held = {principal.casefold() for principal in person.principals}
+    return held | {principal.partition(":")[2] for principal in held if principal.count(":") == 1}
 
 
 def rule_of_joined(token: str) -> Rule | None:
@@ -112,6 +119,11 @@ def leaves(rule: Rule) -> Iterator[Rule]:
     else:
         for part in rule[1:]:
             yield from leaves(part)
+
+
+def named_by(rule: Rule) -> list[str]:
+    """The principals and the tokens in its lists."""
+    return [entry[1:] for kind, *entries in leaves(rule) if kind == "list" for entry in entries]
 
 
 def parents_in(rules: Mapping[str, Rule]) -> set[tuple[str, str]]:

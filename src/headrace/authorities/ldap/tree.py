@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import filterfalse, islice
 
 from headrace.authorities.ldap.connection import Entry, Searcher, escaped
 from headrace.model import Unavailable
@@ -17,6 +17,7 @@ _SIDS = ("sambaSID", "ipaNTSecurityIdentifier")
 _LOCKS = ("nsAccountLock", "pwdAccountLockedTime", "pwdEndTime", "shadowExpire", "sambaAcctFlags")
 _LOCKED_FOR_GOOD = "000001010000"  # any other time is a lock-out after wrong passwords
 _OTHER_KINDS = re.compile(r".*:.*|[Ss]-1-[\d-]+|public", re.DOTALL)
+_DN = re.compile(r"[\w.-]+=.*,.*=", re.DOTALL)  # as a group's name, it would pose as another group
 
 
 class Tree:
@@ -73,7 +74,7 @@ class Tree:
         ]
         for group in self._nested(terms):
             yield f"group:{group.dn.lower()}"  # for names that several groups share
-            yield from spellings("group:", group.texts("cn"))
+            yield from spellings("group:", filterfalse(_DN.match, group.texts("cn")))
             yield from spellings("gid:", group.texts("gidNumber"))
             yield from group.texts(*_SIDS)
 
