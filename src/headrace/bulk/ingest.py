@@ -1,10 +1,10 @@
 """The server's side of one ingest: it checks records, stores them, and says how they fare."""
 
 import time
+from typing import Protocol
 
 from msgspec import Raw, msgpack
 
-from headrace.bulk.channel import Channel
 from headrace.bulk.frames import Garbled
 from headrace.bulk.loader import Loader
 from headrace.bulk.messages import (
@@ -30,9 +30,17 @@ _POLL_SECONDS = 0.02
 _DEAF_SECONDS = 300
 
 
+class Client(Protocol):
+    """A connection to the bulk port, or an HTTP request that stands in for one."""
+
+    def receive(self, seconds: float, /) -> Request | None: ...
+
+    def send(self, message: object, patience: float, /) -> None: ...
+
+
 class Ingest:
-    def __init__(self, channel: Channel[Request], loader: Loader, ticket: Ticket) -> None:
-        self._channel, self._loader, self._ticket = channel, loader, ticket
+    def __init__(self, client: Client, loader: Loader, ticket: Ticket) -> None:
+        self._client, self._loader, self._ticket = client, loader, ticket
         self._inbox = loader.inbox
         self._transaction: Transaction | None = None
         self._accepted = self._rejected = 0
@@ -54,7 +62,7 @@ class Ingest:
 
     def _load(self) -> End:
         while True:
-            match self._channel.receive(_STATUS_SECONDS):
+            match self._client.receive(_STATUS_SECONDS):
                 case Records(records):
                     self._store(self._checked(records))
                 case Ask():
@@ -146,4 +154,4 @@ class Ingest:
         return Status(self._accepted - queued, queued, self._rejected, self._ticket.skipped, state)
 
     def _send(self, message: object) -> None:
-        self._channel.send(message, _DEAF_SECONDS)
+        self._client.send(message, _DEAF_SECONDS)

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from itertools import islice
+from typing import NamedTuple
 
 from msgspec import Struct, convert
 
@@ -77,23 +78,63 @@ class Story(Struct):
     outputs: list[OutputStory]
 
 
-def status_of(book: Book, runs: int) -> JobStatus:
-    def groups(outcome: str) -> list[Group]:
-        return grouped((e.reason or "", e.id) for e in islice(book.having(outcome), _GROUPED))
+class Counts(NamedTuple):
+    documents: int
+    skipped: int
+    failed: int
 
+
+class Setback(Struct):
+    """A document that failed or was skipped."""
+
+    id: str
+    reason: str
+    attempts: int
+    due: datetime | None
+
+
+class Setbacks(Struct):
+    documents: list[Setback]
+    next: int | None
+    """Where to go on, if there may be more."""
+
+
+def status_of(book: Book, runs: int) -> JobStatus:
+    status = brief_status_of(book, runs, counts_of(book))
+    status.skips, status.failures = groups_of(book, "skipped"), groups_of(book, "failed")
+    return status
+
+
+def brief_status_of(book: Book, runs: int, counts: Counts) -> JobStatus:
+    """Without the groups, so that it reads no document."""
     return JobStatus(
         book.name,
-        book.count() - book.count("gone"),
-        book.count("skipped"),
-        book.count("failed"),
+        *counts,
         book.state.held,
         list(book.state.outputs),
         _moment(book.state.listed),
-        groups("skipped"),
-        groups("failed"),
-        convert(book.runs(runs), list[Report]),
-        book.state.running,
+        runs=convert(book.runs(runs), list[Report]),
+        unfinished=book.state.running,
     )
+
+
+def counts_of(book: Book) -> Counts:
+    return Counts(book.count() - book.count("gone"), book.count("skipped"), book.count("failed"))
+
+
+def groups_of(book: Book, outcome: str) -> list[Group]:
+    return grouped((e.reason or "", e.id) for e in islice(book.having(outcome), _GROUPED))
+
+
+def setbacks_of(book: Book, outcome: str, reason: str | None, start: int, limit: int) -> Setbacks:
+    """One page. It ends early rather than read all of a large ledger for a rare reason."""
+    page: list[Setback] = []
+    for read, entry in enumerate(book.having(outcome, start)):
+        if len(page) == limit or read == _GROUPED:
+            return Setbacks(page, entry.row)
+        if reason in (None, entry.reason):
+            page.append(Setback(entry.id, entry.reason or "", *_attempts(entry)))
+    return Setbacks(page, None)
 
 
 def story_of(book: Book, entry: Entry) -> Story:
@@ -117,8 +158,7 @@ def story_of(book: Book, entry: Entry) -> Story:
         _moment(max(entry.checked, entry.changed, listed)),
         entry.changes,
         entry.interval,
-        entry.failure.attempts if entry.failure else 0,
-        _moment(entry.failure.due if entry.failure else None),
+        *_attempts(entry),
         outputs,
     )
 
@@ -136,6 +176,11 @@ def _output_story(book: Book, entry: Entry, name: str, delivery: Delivery) -> Ou
         state = "indexed" if delivery.epoch == output.epoch else "to be sent again"
     reason = delivery.skipped or (delivery.omitted and f"members left out: {delivery.omitted}")
     return OutputStory(name, state, reason, output.steps, records)
+
+
+def _attempts(entry: Entry) -> tuple[int, datetime | None]:
+    """How many have failed, and when the next is due."""
+    return (entry.failure.attempts, _moment(entry.failure.due)) if entry.failure else (0, None)
 
 
 def _moment(seconds: float | None) -> datetime | None:
