@@ -26,8 +26,8 @@ _HOMES = {
     "engine.report": "Observer Report",
     "model": (
         "Acl Authority Checkpoint ConfigError Context CursorExpired Deletion Document Forbidden "
-        "Fragment Gone HeadraceError Notice Output Person Record Ref Retry Skip Source Step "
-        "Stream Unavailable Unlisted step"
+        "Fragment Gone HeadraceError Hint Notice Output Person Record Ref Retry Skip Source "
+        "Step Stream Unavailable Unlisted step"
     ),
     "model.coordinates": "Coordinates",
     "outputs.index": "Hit Index",
@@ -70,6 +70,7 @@ if TYPE_CHECKING:
         Fragment,
         Gone,
         HeadraceError,
+        Hint,
         Notice,
         Output,
         Person,
@@ -134,6 +135,7 @@ __all__ = [
     "Fragment",
     "Gone",
     "HeadraceError",
+    "Hint",
     "Hit",
     "Index",
     "Job",

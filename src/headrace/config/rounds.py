@@ -13,6 +13,7 @@ from headrace.engine.job import Definition
 from headrace.engine.report import Observer, Report
 from headrace.engine.session import Session, context_of
 from headrace.engine.stopping import Stopped, heed, pause
+from headrace.ledger import Busy
 from headrace.model import ConfigError, HeadraceError
 from headrace.model.errors import describe
 from headrace.model.hints import Hint
@@ -41,8 +42,9 @@ class Rounds:
         self.context = context_of(job, self._ledger.state)
         self.due = 0.0
         """When the next whole sync is, on the monotonic clock."""
-        self.full = self.confirm_deletes = False
-        """For the first run."""
+        self.full = False
+        self.confirm_deletes: bool | str = False
+        """With `full`, for the first run only."""
         self.note: str | None = None
         """For the next report."""
         self._retry = self._first_retry = retry
@@ -108,10 +110,8 @@ class Rounds:
             except Stopped:
                 heed()
                 return None
-            except HeadraceError as error:
-                if "in use by another run" not in str(error):
-                    raise
-            pause(_LOCK_SECONDS)
+            except Busy:
+                pause(_LOCK_SECONDS)
 
     def _plan(self, report: Report, every: float) -> None:
         """Trouble brings the next whole sync forward, less so each time that it persists."""

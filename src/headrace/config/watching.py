@@ -33,7 +33,7 @@ def watch(
     rescan: float = 600,
     poll: float = 30,
     full: bool = False,
-    confirm_deletes: bool = False,
+    confirm_deletes: bool | str = False,
 ) -> None:
     """Sync, and then sync whatever the source hints at, until `stop` is set.
 

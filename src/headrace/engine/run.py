@@ -16,7 +16,6 @@ from headrace.engine.report import Observer, Report, Tally
 from headrace.engine.retries import Patience
 from headrace.engine.route import Route
 from headrace.engine.rules import accesses_in_use
-from headrace.engine.stopping import heed
 from headrace.engine.sweep import close_unseen
 from headrace.engine.verify import Comparison
 from headrace.engine.work import Request
@@ -25,12 +24,6 @@ from headrace.model import ConfigError, Context, Forbidden, Ref
 from headrace.model.errors import describe
 from headrace.model.text import unescape
 from headrace.store.file import store_path
-
-
-class _HeedfulTally(Tally):
-    def show_progress(self) -> None:
-        heed()  # every turn of the coordinator's loop passes here
-        super().show_progress()
 
 
 class Run:
@@ -52,7 +45,7 @@ class Run:
         if not write:  # it holds no lock, so a sync may be adding rows
             self._closing.enter_context(book.snapshot())
         self.report = Report(job.name, dry_run=not write, started=time.time())
-        self.tally = _HeedfulTally(
+        self.tally = Tally(
             self.report, max(book.rows(), book.state.baseline), observer or Observer()
         )
         book.rules.doubt()

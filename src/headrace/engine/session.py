@@ -113,7 +113,7 @@ class Session:
         self,
         *,
         full: bool = False,
-        confirm_deletes: bool = False,
+        confirm_deletes: bool | str = False,
         retry_failed: bool = True,
         lost: int = 0,
         observer: Observer | None = None,

@@ -11,13 +11,16 @@ from headrace.ledger import Book
 from headrace.model.hints import Hint
 from headrace.model.text import escape
 
+_LAST = "\U0010ffff" * 4  # sorts after any way for an id to go on
+
 
 def spot_check(
     agenda: Agenda, book: Book, hints: Collection[Hint], *, deletes: bool, lost: int
 ) -> bool:
     """False if only a whole listing can tell what to do."""
     coordinator, tally = agenda.coordinator, agenda.coordinator.tally
-    rows = _rows(book, hints)
+    spans = [(id := escape(str(hint.id)), id + _LAST * hint.prefix) for hint in hints]
+    rows = sorted(set(book.rows_between(spans)))
     listing = read_listing(agenda, partial(coordinator.job.source.scan_at, hints))
     agenda.next_round()
     if listing.error or agenda.lost_children:  # a whole listing knows what each calls for
@@ -25,11 +28,3 @@ def spot_check(
     report_listing(tally, listing, "listing")
     sweep = PartialSweep(agenda, book, listing, rows, lost)
     return coordinator.halted or sweep.settle(deletes=deletes)
-
-
-def _rows(book: Book, hints: Collection[Hint]) -> list[int]:
-    entries = book.lookup(escape(str(hint.id)) for hint in hints if not hint.prefix)
-    rows = [entry.row for entry in entries.values()]
-    if prefixes := tuple(escape(hint.id) for hint in hints if hint.prefix):
-        rows += [entry.row for entry in book.entries() if entry.id.startswith(prefixes)]
-    return rows

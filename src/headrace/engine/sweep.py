@@ -10,6 +10,7 @@ from headrace.engine.report import Outcome
 from headrace.engine.stopping import heed
 from headrace.engine.work import Request
 from headrace.ledger import Book, Entry
+from headrace.ledger.held import reviewed_as
 from headrace.model.errors import describe
 from headrace.model.text import unescape
 
@@ -20,13 +21,6 @@ def close_unseen(agenda: Agenda, book: Book, prefixes: tuple[str, ...]) -> None:
     """The records under a part that the source refuses to show stay, but nobody finds them."""
     if prefixes:
         _close(agenda, book.unmarked(agenda.coordinator.tally.marks), prefixes)
-
-
-def entries_at(book: Book, rows: Sequence[int]) -> Iterator[Entry]:
-    others = bytearray(b"\1") * (max(rows, default=0) + 1)
-    for row in rows:
-        others[row] = 0
-    return book.unmarked(others)
 
 
 def _close(agenda: Agenda, entries: Iterable[Entry], prefixes: tuple[str, ...]) -> None:
@@ -45,13 +39,33 @@ class Sweep:
         self._baseline = book.state.baseline or rows_before
         self._lost = lost
 
-    def run(self, *, confirmed: bool) -> None:
-        """Count first. Either all the deletions go ahead, or none."""
+    def run(self, *, confirmed: bool | str) -> None:
+        """Count first. Either all the deletions go ahead, or none, or those of a named review."""
         going = self._count()
-        held = going and not confirmed and (not self._listing.items or self._too_many(going))
-        self._agenda.edit((e for e in self._unseen() if e.gone or not held), deleting)
-        self._tally.report.held = self._book.state.held = going if held else 0
-        self._book.state.baseline = self._baseline if held else len(self._tally.marks)
+        doubted = going and confirmed is not True
+        holding = bool(doubted) and (not self._listing.items or self._too_many(going))
+        reviewed = self._book.held if confirmed == self._book.state.review else ()
+        free = bytearray([True]) * len(self._tally.marks)
+
+        def leaving() -> Iterator[Entry]:
+            for entry in self._unseen():
+                free[entry.row] = entry.gone or not holding or entry.id in reviewed
+                if free[entry.row]:
+                    yield entry
+
+        self._agenda.edit(leaving(), deleting)
+        self._hold(free)
+
+    def _hold(self, free: bytearray) -> None:
+        """Record the rest for a review. The same set, held again, causes no write."""
+        book, state, earlier = self._book, self._book.state, self._book.state.review
+        state.held, state.review = reviewed_as(entry.id for entry in book.unmarked(free))
+        state.baseline = self._baseline if state.held else len(self._tally.marks)
+        self._tally.report.held = state.held
+        if state.review != earlier and not self._tally.report.dry_run:
+            with book.transaction():
+                book.held.replace(entry.id for entry in book.unmarked(free))
+                book.save_state()
 
     def _count(self) -> int:
         if self._source.offers("exists"):
@@ -140,4 +154,4 @@ class PartialSweep(Sweep):
 
     def _unmarked(self) -> Iterator[Entry]:
         marks = self._tally.marks
-        return entries_at(self._book, [row for row in self._rows if not marks[row]])
+        return self._book.at([row for row in self._rows if not marks[row]])

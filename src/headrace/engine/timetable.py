@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from math import ceil, inf
 
-from headrace.engine.sweep import entries_at
 from headrace.ledger import Book, Entry
 
 
@@ -50,7 +49,7 @@ class Timetable:
         steps = [self._rows.pop(step) for step in list(self._rows) if step <= now]
         if 2 * sum(map(len, steps)) > self._size:
             return None
-        return list(entries_at(book, [row for rows in steps for row in rows]))
+        return list(book.at([row for rows in steps for row in rows]))
 
     def _step(self) -> int:
         return int((time.monotonic() - self._listed) / self._least)

@@ -19,7 +19,9 @@ from headrace.store.values import unpack
 
 
 class Traversal:
-    def __init__(self, agenda: Agenda, book: Book, *, confirm_deletes: bool, lost: int) -> None:
+    def __init__(
+        self, agenda: Agenda, book: Book, *, confirm_deletes: bool | str, lost: int
+    ) -> None:
         self._agenda, self._book, self._state = agenda, book, book.state
         coordinator = agenda.coordinator
         self._job, self._source, self._tally = (

@@ -118,13 +118,17 @@ class Book:
         start = marks.find(0)
         while start >= 0:
             rows = [row for row, mark in enumerate(marks[start : start + _PAGE], start) if not mark]
+            yield from self.at(rows)
+            start = marks.find(0, start + _PAGE)
+
+    def at(self, rows: Sequence[int]) -> Iterator[Entry]:
+        for start in range(0, len(rows), _PAGE):
             found = self._db.run(
                 "SELECT entry FROM json_each(?) CROSS JOIN documents ON row = ? + value",
-                listed(rows),
+                listed(rows[start : start + _PAGE]),
                 self._first,
             )
             yield from (_decode_entry(entry) for (entry,) in found)
-            start = marks.find(0, start + _PAGE)
 
     def has_containers(self) -> bool:
         sql = "SELECT 1 FROM documents WHERE job = ? AND container NOT NULL LIMIT 1"

@@ -13,6 +13,7 @@ from headrace.model.errors import (
     Unavailable,
 )
 from headrace.model.functions import step
+from headrace.model.hints import Hint
 from headrace.model.listing import Checkpoint, Deletion, Item, Notice, Unlisted
 from headrace.model.plugins import Authority, Context, Output, Produced, Rejections, Source, Step
 from headrace.model.record import Record
@@ -35,6 +36,7 @@ __all__ = [
     "Fragment",
     "Gone",
     "HeadraceError",
+    "Hint",
     "Item",
     "Notice",
     "Output",

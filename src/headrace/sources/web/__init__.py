@@ -2,14 +2,24 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 import turbohtml
 
 from headrace.database import private_folder
-from headrace.model import ConfigError, Context, Document, Gone, HeadraceError, Item, Ref, Source
+from headrace.model import (
+    ConfigError,
+    Context,
+    Document,
+    Gone,
+    HeadraceError,
+    Hint,
+    Item,
+    Ref,
+    Source,
+)
 from headrace.model.fingerprint import fingerprint
 from headrace.network import authorization, key_header
 from headrace.sources.web.crawl import Crawl, Limits, Troubled
@@ -17,6 +27,7 @@ from headrace.sources.web.discovery import Discovery
 from headrace.sources.web.hosts import Hosts
 from headrace.sources.web.markup import check_selector
 from headrace.sources.web.memory import Memory
+from headrace.sources.web.rechecks import recheck
 from headrace.sources.web.robots import product
 from headrace.sources.web.scope import Scope, checked
 from headrace.sources.web.transport import Transport
@@ -125,6 +136,9 @@ class Web(Source):
         self._crawl = Crawl(visitor, memory, discovery, self._limits, self.concurrency)
         self._closing.callback(self._crawl.close)
         return self._crawl.run()
+
+    def scan_at(self, hints: Collection[Hint]) -> Iterator[Item]:
+        return recheck(self._visitor, self._file, [hint.id for hint in hints], self.concurrency)
 
     def fetch(self, ref: Ref) -> Document:
         """For a large document, or an unchanged one that some output lacks."""

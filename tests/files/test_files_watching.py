@@ -9,12 +9,10 @@ import time
 
 import pytest
 import watchfiles
-from project_helper import COMMAND, desk, wait_for
+from project_helper import COMMAND, wait_for
 from watching_helper import job_of, running
 
 import headrace as hr
-
-__all__ = ["desk"]
 
 
 def watching(desk, source=None, **options):

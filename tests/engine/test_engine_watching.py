@@ -10,9 +10,9 @@ import pytest
 from watching_helper import job_of, running
 
 import headrace as hr
+from headrace import Hint
 from headrace.config.watching import recheck, watch
 from headrace.engine.stopping import Stopped, stoppable
-from headrace.model.hints import Hint
 
 
 class Notes(hr.Source):
