@@ -22,6 +22,7 @@ TOKENS = (
     *("ann", "Ann", "ann ", " ann", "ann smith", "corp:ann", "CORP\\ann", "ann,bob", "ann\\"),
     *('a"b', "a'b", "*", "a*", "${x}", "{!x}", "%41nn", "caf\u00e9", "cafe\u0301", "cafe", "日本"),
     *("7", "007", "7.0", "true", "NULL", "x" * 600, "x" * 600 + "y", "é" * 300),
+    *("ann\tbob", "ann\nbob"),
 )
 
 

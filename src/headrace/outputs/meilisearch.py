@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
@@ -15,6 +16,7 @@ from headrace.model.record import default_key
 from headrace.outputs.facets import Faceted
 from headrace.outputs.layout import Layout, Stored
 from headrace.outputs.remote import Remote
+from headrace.outputs.remote.service import NotFound
 
 _LONGEST_TERM = 200  # it cuts short the values that filters see, somewhat above this
 _NAME = re.compile(rf"[A-Za-z0-9_-]{{1,{_LONGEST_TERM}}}")
@@ -31,6 +33,10 @@ class Meilisearch(Remote):
 
     def access_filter(self, tokens: Sequence[str]) -> object:
         return _any_of(self._names["access"], [_terms(token)[0] for token in tokens])
+
+    def optimise(self) -> None:
+        with suppress(NotFound):  # earlier versions have no such task
+            self._finish(self._service.ask("POST", f"{self._root}/compact"), Unavailable)
 
     def _located(self, url: str, index: str | None) -> tuple[str, str]:
         if index and not _NAME.fullmatch(index):

@@ -1,18 +1,15 @@
 """Records as documents of a Solr core or collection."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import unquote
-
-from msgspec import json
 
 from headrace.model import HeadraceError, Rejections, Tokens, Unavailable
 from headrace.model.record import default_key
 from headrace.outputs.facets import Faceted
 from headrace.outputs.layout import Layout, Mapped, Stored
-from headrace.outputs.remote import Field, Remote, vet
+from headrace.outputs.remote import Remote, vet
 from headrace.outputs.remote.service import NotFound
 from headrace.outputs.solr.schema import KINDS, as_field, converter, kind_of
 
@@ -31,9 +28,9 @@ class Solr(Remote):
     _uncommitted = False
 
     def access_filter(self, tokens: Sequence[str]) -> object:
-        """Tokens may hold commas but no tabs. A bare `$` could start one of Solr's macros."""
-        listed = r"\t".join(token.translate(_ESCAPES) for token in tokens)
-        return rf"{{!terms f={self._names['access']} separator='\t' v='{listed}'}}"
+        """Tokens may hold anything but NUL. A bare `$` could start one of Solr's macros."""
+        listed = r"\u0000".join(token.translate(_ESCAPES) for token in tokens if "\0" not in token)
+        return rf"{{!terms f={self._names['access']} separator='\u0000' v='{listed}'}}"
 
     def commit(self) -> None:
         """Only a hard commit syncs the disk. Opening a searcher as well would empty the caches."""
