@@ -290,7 +290,7 @@ class StoreCases(OutputSuite):
         before = store.documents()
         docs, output = notes(30, vector=[1.0] * 8), bench.output()
         report = bench.sync(docs, ok=False)
-        [message] = report.problems or [group.reason for group in report.failures]
+        [message] = report.problems
         assert "4 numbers" in message and "to a new name" in message
         assert store.documents() == before
         output.batch_records, docs[-2].access = 5, []
