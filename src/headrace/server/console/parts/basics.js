@@ -1,0 +1,74 @@
+// Small pieces that all pages use. A tone is good, warn, bad, live or plain.
+
+import { h, show } from "../dom.js";
+import { toStory } from "../links.js";
+import { dateOf, fromNow, sentence, stamp } from "../words.js";
+import { icon } from "./icons.js";
+
+const TOAST_MS = 6000;
+let toastTimer;
+
+export const heading = (...text) => h("h1", { tabindex: -1 }, text);
+
+export const badge = ({ tone, label }) => h(`span.badge.${tone}`, null, icon(tone), label);
+
+export const moment = (time) => h("time", { datetime: dateOf(time).toISOString(), title: stamp(time) }, fromNow(time));
+
+export const storyLink = (job, id) => h("a.id", { href: toStory({ id, job }) }, id);
+
+export function card(title, aside, ...body) {
+  return h("section.card", null, h("div.card-head", null, h("h2", null, title), aside), body);
+}
+
+export function notice(tone, title, text, action) {
+  return h(`div.notice.${tone}`, null, icon(tone), h("div", null, h("strong", null, title), text && h("p", null, text)), action);
+}
+
+/** Pairs of a name and a value. Those without a value are left out. */
+export function facts(style, pairs) {
+  return h(`dl.${style}`, null, pairs.map(([name, value]) => value && h("div", null, h("dt", null, name), h("dd", null, value))));
+}
+
+/** A column is its heading and its cell for a row, and may have a class. */
+export function table(label, columns, rows) {
+  return h("div.scroll", { tabindex: 0, role: "group", "aria-label": label }, h("table", null,
+    h("thead", null, h("tr", null, columns.map(([name, , style]) => h("th", { scope: "col", class: style }, name)))),
+    h("tbody", null, rows.map((row) => h("tr", null, columns.map(([, cell, style]) => h("td", { class: style }, cell(row)))))),
+  ));
+}
+
+export function field(label, input) {
+  return h("label.field", null, h("span", null, label), input);
+}
+
+/** A form that hands over its named values. */
+export function form(style, submit, ...children) {
+  const onsubmit = (event) => {
+    event.preventDefault();
+    submit(Object.fromEntries(new FormData(event.target)));
+  };
+  return h(`form.${style}`, { onsubmit }, children);
+}
+
+/** Its action runs once at a time, and an error is announced. While `off` it keeps the focus. */
+export function button(label, action, { off, ...attributes } = {}) {
+  async function onclick({ currentTarget: self }) {
+    if (off || self.working) return;
+    self.working = true;
+    try {
+      await action();
+    } catch (error) {
+      announce(sentence(error.message), "bad");
+    }
+    self.working = false;
+  }
+  return h("button.button", { type: "button", "aria-disabled": off ? "true" : null, onclick, ...attributes }, label);
+}
+
+/** Show a passing message, which a screen reader speaks. */
+export function announce(message, tone = "plain") {
+  const toast = document.getElementById("toast");
+  show(toast, h("p", null, tone === "bad" && icon(tone), message));
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => show(toast), TOAST_MS);
+}
