@@ -27,7 +27,7 @@ class Served:
     def start(self, *options):
         if not (self.desk / "headrace.toml").exists():
             self.configure()
-        command = [*COMMAND, "serve", "--json", "--bulk-port", "0", *options]
+        command = [*COMMAND, "serve", "--json", "--port", "0", "--bulk-port", "0", *options]
         with (self.desk / "serve.log").open("a") as log:
             self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log)
         line = self.process.stdout.readline()

@@ -11,6 +11,7 @@ from headrace.engine.job import Definition
 from headrace.engine.report import Observer, Report
 from headrace.engine.session import Session
 from headrace.engine.stopping import Stopped, stoppable
+from headrace.ledger import Busy
 from headrace.model.errors import describe
 from headrace.sources.push import Push
 from headrace.store.inbox import Inbox
@@ -97,11 +98,11 @@ class Loader:
                 continue
             try:
                 self._work()
-            except Exception as error:  # such as a sync from the command line, holding the lock
+            except Busy as error:  # a sync from the command line, which is no failure
                 self._trouble = describe(error)
-                self._on_report(
-                    Report(self.job.name, problems=[self._trouble], started=time.time())
-                )
+            except Exception as error:
+                self._trouble = trouble = describe(error)
+                self._on_report(Report(self.job.name, problems=[trouble], started=time.time()))
             setbacks = setbacks + 1 if self._trouble else 0
             for ticket in self.tickets.waiting():
                 if self._trouble and time.monotonic() - ticket.since >= retries.patience:

@@ -1,33 +1,25 @@
-"""The bulk port: a thread for each client, and a loader for each push job."""
+"""The bulk port: a thread for each client."""
 
-import hmac
 import logging
 import socket
 import ssl
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
-from pathlib import Path
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from typing import Self
 
 from headrace.bulk.channel import STALL_SECONDS, Channel
 from headrace.bulk.frames import LARGEST_FRAME, Garbled, Unframer
 from headrace.bulk.ingest import Ingest
-from headrace.bulk.loader import Loader, Opener
+from headrace.bulk.loader import Loader
 from headrace.bulk.messages import VERSION, Abort, Begin, Request
-from headrace.engine.job import Definition
-from headrace.ledger import locked
+from headrace.bulk.token import Tokens
 from headrace.model import ConfigError, HeadraceError, Unavailable
 from headrace.model.errors import describe, suggest
-from headrace.sources.push import Push
-from headrace.store.file import open_store
-from headrace.store.inbox import Inbox
-from headrace.store.transactions import break_interrupted
 
 MOST_CLIENTS = 200
 _LARGEST_GREETING = 8192
-_STOP_SECONDS = 10
 _log = logging.getLogger("headrace")
 
 
@@ -36,40 +28,20 @@ class BulkServer:
 
     def __init__(
         self,
-        jobs: Sequence[Definition],
-        state: Path,
-        open_session: Opener,
-        *,
+        loaders: Mapping[str, Loader],
         listener: socket.socket,
-        token: str,
+        tokens: Tokens,
         tls: ssl.SSLContext | None = None,
     ) -> None:
-        self._jobs, self._state, self._open_session = jobs, state, open_session
-        self._listener, self._token, self._tls = listener, token.encode(), tls
-        self._loaders: dict[str, Loader] = {}
+        """`loaders` may change meanwhile."""
+        self._loaders, self._listener, self._tokens, self._tls = loaders, listener, tokens, tls
         self._places = threading.Semaphore(MOST_CLIENTS)
 
     def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            store = stack.enter_context(closing(open_store(self._state, create=True)))
-            for job in self._jobs:
-                assert isinstance(job.source, Push)
-                inbox = Inbox(store, job.source.collection or job.name)
-                stack.enter_context(locked(self._state, f"the inbox of '{inbox.collection}'"))
-                break_interrupted(inbox)
-                self._loaders[job.name] = Loader(job, inbox, self._open_session)
-            for loader in self._loaders.values():
-                loader.start()
-                stack.callback(loader.stop, _STOP_SECONDS)
-            threading.Thread(target=self._accept, daemon=True).start()
-            stack.callback(self._stop_listening)
-            self._closing = stack.pop_all()
+        threading.Thread(target=self._accept, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closing.close()
-
-    def _stop_listening(self) -> None:
         with self._listener, suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)
 
@@ -105,7 +77,7 @@ class BulkServer:
         begin = channel.receive(STALL_SECONDS)
         if not isinstance(begin, Begin):
             raise Garbled(f"a connection must start with `begin`, within {STALL_SECONDS} s")
-        if not hmac.compare_digest(begin.token.encode(), self._token):
+        if self._tokens.role(begin.token) not in ("admin", "push"):
             raise ConfigError("the token is wrong; use the server's HEADRACE_TOKEN or token file")
         if begin.version != VERSION:
             raise ConfigError(

@@ -61,6 +61,7 @@ def check(args: Namespace, terminal: Terminal) -> bool:
     if project.file and not args.targets:
         for name in project.file.outputs:
             project.file.output(name)  # even one that no job uses
+        project.file.notifiers()
     if not jobs:
         raise ConfigError("there are no jobs to check; `headrace init` writes one")
     trials = [library.check(job, project.state) for job in jobs]

@@ -2,18 +2,23 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Literal
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from headrace.config.job import Job
 from headrace.config.project import Project
 from headrace.engine.report import Observer, Report
-from headrace.ledger import locked
+from headrace.engine.verify import Drift
+from headrace.ledger import Busy
 from headrace.model.errors import describe
 from headrace.server.child import Tell
 from headrace.server.views import Progress
+
+_LOCK_SECONDS = 0.25
 
 
 class Order(Struct, frozen=True):
@@ -21,6 +26,11 @@ class Order(Struct, frozen=True):
     full: bool = False
     confirm_deletes: bool | str = False
     repair: bool = False
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Of a sync."""
+        return {"full": self.full, "confirm_deletes": self.confirm_deletes}
 
 
 class Failure(Struct):
@@ -32,39 +42,26 @@ class Failure(Struct):
 def carry_out(tell: Tell, project: Project, name: str, order: Order, follow: bool) -> None:
     """With `follow`, a sync goes on to watch or to recheck, and tells of every further run."""
     try:
-        job = project.job(name)
-        with locked(project.state, f"job '{name}'", wait=True):
-            pass  # a run from the command line has had its turn
-        if order.action == "verify":
-            with progress_to(tell):
-                drifts = job.verify(project.state, repair=order.repair)
-            tell(drifts)
+        job, around = project.job(name), partial(progress_to, tell)
+        if follow and job.continuous:
+            job.recheck(project.state, on_report=tell, around=around)
+        elif follow:
+            job.watch(project.state, on_report=tell, around=around, **order.options)
         else:
-            _sync(tell, job, project, order, follow)
+            with around() as observer:
+                result = _once(job, project.state, order, observer)
+            tell(result)
     except (Exception, SystemExit) as error:
         tell(Failure(describe(error)))
 
 
-def _sync(tell: Tell, job: Job, project: Project, order: Order, follow: bool) -> None:
-    if not follow:
-        with progress_to(tell) as observer:
-            report = job.sync(
-                project.state,
-                full=order.full,
-                confirm_deletes=order.confirm_deletes,
-                observer=observer,
-            )
-        tell(report)
-    elif job.continuous:
-        job.recheck(project.state, on_report=tell, around=lambda: progress_to(tell))
-    else:
-        job.watch(
-            project.state,
-            on_report=tell,
-            around=lambda: progress_to(tell),
-            full=order.full,
-            confirm_deletes=order.confirm_deletes,
-        )
+def _once(job: Job, state: Path, order: Order, observer: Observer) -> Report | list[Drift]:
+    while True:
+        with suppress(Busy):  # the command line has the job
+            if order.action == "verify":
+                return job.verify(state, repair=order.repair)
+            return job.sync(state, observer=observer, **order.options)
+        time.sleep(_LOCK_SECONDS)
 
 
 def failed_run(job: str, reason: str, started: float) -> Report:
