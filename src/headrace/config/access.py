@@ -50,7 +50,7 @@ def person_of(user: str, state: Path, config: Path | None = None) -> Person:
     jobs = job_states(state).values()
     directory = directory_in(config) if config else directory_of(state, jobs)
     person = directory.person(user, state=state)
-    used = _authorities_used(jobs, _rulebook(state).rules)
+    used = _authorities_used(jobs, state)
     relevant = {"", *used, *directory.configured}
     doubts = {name: why for name, why in person.doubts.items() if name in relevant}
     for name in sorted(used - person.known_to - doubts.keys()):
@@ -130,13 +130,14 @@ def _parents(ledger: LedgerFile, named: Sequence[tuple[str, str]]) -> Parents:
     }
 
 
-def _authorities_used(jobs: Iterable[JobState], rules: Mapping[str, Rule]) -> set[str]:
+def _authorities_used(jobs: Iterable[JobState], state: Path) -> set[str]:
     """Those of the jobs' sources, and those that the jobs' own access names."""
     used = set()
     for job in jobs:
         if job.access_mode != "override":
             used.add(job.authority)
         for token in job.access or ():
-            names = named_by(rules[token]) if token in rules else [token]
+            rule = _rulebook(state).rules.get(token) if token.startswith((RULE, ALL)) else None
+            names = named_by(rule) if rule else [token]
             used.update(authority_of(name) for name in names if not name.startswith((RULE, ALL)))
     return used - {""}

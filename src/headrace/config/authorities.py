@@ -20,7 +20,6 @@ def directory_of(state: Path, jobs: Iterable[JobState]) -> "Directory":
     recorded = {os.fsdecode(job.config) for job in jobs if job.config}
     wanted = {_followed(path, state) for path in recorded}
     paths = set(filter(os.path.isfile, wanted or [_beside(state, CONFIG_NAME)]))
-    gone = wanted - paths
     if len(paths) > 1:
         paths = set(map(os.path.realpath, paths))
     having = {path: found for path in sorted(paths) if (found := directory_in(path)).configured}
@@ -28,11 +27,6 @@ def directory_of(state: Path, jobs: Iterable[JobState]) -> "Directory":
         raise ConfigError(
             f"{' and '.join(having)} share a state folder, and each has authorities; "
             "keep the authorities in one of them"
-        )
-    if gone and not having:  # without its authorities, any name would be taken on trust
-        raise ConfigError(
-            f"{min(gone)} is gone, so its authorities are unknown; "
-            "put it back, or sync its jobs from their new configuration, or forget them"
         )
     return next(iter(having.values()), None) or _parsed(None, b"")
 
