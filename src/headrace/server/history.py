@@ -1,6 +1,7 @@
 """How a job has fared."""
 
 from headrace.engine.report import Report
+from headrace.engine.session import is_news
 from headrace.engine.verify import Drift
 from headrace.server.log import log
 from headrace.server.standing import Standing
@@ -14,6 +15,8 @@ class History:
         self.counters = Counters()
         self.troubles: dict[str, str] = {}
         """By kind, `failing` or `held`, what is wrong."""
+        self.has_news = False
+        """Its outputs may have changed, since this was last cleared."""
         self._judge()
 
     def ran(self, report: Report, standing: Standing, *, asked: bool) -> None:
@@ -21,6 +24,7 @@ class History:
         before = self.troubles
         self.counters = self.counters.plus(report)
         self.report, self.standing = report, standing
+        self.has_news |= is_news(report)
         self._judge()
         if asked or self.troubles != before or report.added or report.updated or report.deleted:
             counts = [f"{n:,} {name}" for name in OUTCOMES if (n := getattr(report, name))]
@@ -40,8 +44,9 @@ class History:
         report, known = standing.report, self.standing.report
         if standing.unfinished or (report and known and report.started < known.started):
             return  # it is not final, or was read just before a run ended
-        if report and not (self.report and self.report.started > report.started):
+        if report and not (self.report and self.report.started >= report.started):
             self.report = report
+            self.has_news |= is_news(report)
         self.standing = standing
         self._judge()
 

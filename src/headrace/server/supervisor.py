@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack
 from importlib import invalidate_caches
@@ -158,12 +159,7 @@ class Supervisor:
         """Follow what others do to the ledger and the configuration."""
         while not self._stopping.wait(_LOOK_SECONDS):
             try:
-                found = standings(self.project.state)
-                with self._changed:
-                    for name, keeper in self._keepers.items():
-                        keeper.observe(found.get(name, Standing()))
-                    troubles = {name: keeper.troubles for name, keeper in self._keepers.items()}
-                self._herald.announce(troubles)
+                self._take_stock(standings(self.project.state))
                 doubted, self._doubted = self._doubted, False
                 if edition := self._editions.newer(anyway=doubted):
                     self._adopt(edition)
@@ -174,6 +170,22 @@ class Supervisor:
                     message = f"Going on with the jobs as they were: {problem}"
                     log("refused", message, trouble=True, problem=problem)
                 self.problem = problem
+
+    def _take_stock(self, found: Mapping[str, Standing]) -> None:
+        troubles, changed = {}, set[str]()
+        with self._changed:
+            for name, keeper in self._keepers.items():
+                keeper.observe(found.get(name, Standing()))
+                if keeper.history.has_news:
+                    keeper.history.has_news = False
+                    changed |= keeper.plan.stores
+                report = keeper.history.report  # only a new run shows that a job has recovered
+                if keeper.troubles or (report and report.started > self.started):
+                    troubles[name] = keeper.troubles
+            for keeper in self._keepers.values():
+                if keeper.plan.trails in changed and not keeper.paused:
+                    keeper.ask(Order())
+        self._herald.announce(troubles)
 
     def _adopt(self, edition: Edition) -> None:
         with self._adopting:
@@ -197,6 +209,7 @@ class Supervisor:
                         self.loaders.configure(project, keeper)
                 except (ConfigError, Unavailable) as error:
                     keeper.plan = replace(keeper.plan, problem=describe(error))
+                keeper.loader = self.loaders.get(name)
                 if problem := keeper.plan.problem:
                     log("broken", f"{name} cannot run: {problem}", trouble=True, job=name)
 

@@ -8,11 +8,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from headrace.config.project import Project
+from headrace.config.replay import stores
 from headrace.config.schedule import Schedule
 from headrace.model import ConfigError
 from headrace.model.errors import describe
 from headrace.model.fingerprint import fingerprint
 from headrace.server.child import Child, Tell
+from headrace.sources.collection import CollectionSource
 from headrace.sources.files import Files
 from headrace.sources.push import Push
 
@@ -26,6 +28,9 @@ class Plan(Struct, frozen=True):
     schedule: Schedule | None = None
     watch: bool = False
     push: bool = False
+    stores: frozenset[str] = frozenset()
+    trails: str | None = None
+    """The collection that it reads, unless it keeps to times of its own."""
     digest: str = ""
     """Changes with the job's settings, and with the user's own modules if it may use them."""
 
@@ -73,11 +78,17 @@ def _plan(project: Project, name: str) -> Plan:
     if job.name != name:
         raise ConfigError(f"job '{name}' has been forgotten")
     code = [path.read_bytes() for path in _own_modules(project).values()]
+    source, collections = job.source, set(stores(job))
+    if isinstance(source, Push):
+        collections.add(source.collection or name)
+    timed = job.schedule and not job.continuous
     return Plan(
         name,
+        stores=frozenset(collections),
+        trails=source.name if type(source) is CollectionSource and not timed else None,
         schedule=job.schedule,
-        watch=job.watched or (job.folder is not None and isinstance(job.source, Files)),
-        push=isinstance(job.source, Push),
+        watch=job.watched or (job.folder is not None and isinstance(source, Files)),
+        push=isinstance(source, Push),
         digest=fingerprint(project.file and project.file.digest(name), str(job.folder), code),
     )
 

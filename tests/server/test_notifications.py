@@ -1,0 +1,62 @@
+import socketserver
+
+from http_helper import Front
+from project_helper import wait_for
+from server_helper import folder_job, job
+from staging_helper import running
+
+
+def webhook(front):
+    return f'[notify.chat]\ntype = "webhook"\nurl = "{front.url}/hook"\ntoken = "the-hook-token"\n'
+
+
+def heard(front):
+    return [(told["job"], told["failing"], told["held"]) for told in map(_body, front.requests)]
+
+
+def _body(request):
+    assert request.headers["authorization"] == "Bearer the-hook-token"
+    return request.json()
+
+
+def test_each_change_is_told_once_even_across_a_restart(desk, supervise):
+    desk.write("down", "")
+    desk.fill("docs", 30)
+    with Front(lambda request: (200, {})) as front:
+        supervisor = supervise(webhook(front), job("a", 'schedule = "0.01s"'), folder_job("docs"))
+        wait_for(lambda: front.requests and supervisor.job("a").counters.runs >= 5)
+        assert "it is down" in front.requests[0].json()["text"]
+        supervisor = supervise()
+        supervisor.run("docs").result(30)
+        for file in (desk / "docs").iterdir():
+            file.unlink()
+        supervisor.run("docs").result(30)
+        wait_for(lambda: len(front.requests) == 2)
+        (desk / "down").unlink()
+        wait_for(lambda: len(front.requests) == 3)
+    assert heard(front) == [("a", True, False), ("docs", False, True), ("a", False, False)]
+
+
+def test_a_webhook_that_is_down_hears_later_and_delays_no_mail(desk, supervise):
+    lines, statuses = [], [200, 503]
+
+    class Smtp(socketserver.StreamRequestHandler):
+        def handle(self):
+            self.wfile.write(b"220 ready\r\n")
+            in_body = False
+            for line in (line.decode().rstrip() for line in self.rfile):
+                lines.append(line)
+                if not in_body or line == ".":
+                    in_body = line == "data"
+                    self.wfile.write(b"354\r\n" if in_body else b"250\r\n")
+
+    desk.write("down", "")
+    with (
+        Front(lambda request: (statuses.pop(), {})) as front,
+        running(socketserver.TCPServer(("127.0.0.1", 0), Smtp)) as url,
+    ):
+        mail = f'type = "mail"\nhost = "{url.split("/")[2]}"\nsender = "a@b.org"\nto = "c@b.org"\n'
+        supervise(webhook(front), f"[notify.ops]\n{mail}", job("a", 'schedule = "1h"'))
+        wait_for(lambda: len(front.requests) == 2 and "." in lines)
+    assert heard(front) == [("a", True, False)] * 2
+    assert lines.count("data") == 1 and "a is failing" in " ".join(lines)
