@@ -5,7 +5,7 @@ from typing import Any
 
 from litestar import Litestar, Router, get
 from litestar.datastructures import State
-from litestar.handlers import HTTPRouteHandler
+from litestar.types import ControllerRouterHandler
 
 from headrace.bulk.token import ROLES
 from headrace.server.http import documents, jobs, monitoring, pages, pushing, searching
@@ -17,14 +17,14 @@ from headrace.server.http.logins import Logins
 from headrace.server.supervisor import Supervisor
 
 _LARGEST_BODY = 64 << 10
-_API: list[HTTPRouteHandler] = [
+_API: list[ControllerRouterHandler] = [
     *jobs.ROUTES,
     *documents.ROUTES,
     *searching.ROUTES,
-    *pages.ROUTES,
+    pages.Sessions,
     pushing.push,
 ]
-_ROUTES: tuple[Router | HTTPRouteHandler, ...] = (
+_ROUTES: tuple[ControllerRouterHandler, ...] = (
     Router("/api", route_handlers=_API),
     *monitoring.ROUTES,
 )

@@ -3,7 +3,7 @@
 from mimetypes import MimeTypes
 from pathlib import Path
 
-from litestar import Response, delete, get, post
+from litestar import Controller, Response, delete, get, post, route
 from litestar.handlers import HTTPRouteHandler
 
 from headrace.server.http.call import Call
@@ -12,16 +12,23 @@ from headrace.server.http.logins import Session
 _FOLDER = Path(__file__).parents[1] / "console"
 
 
-@post("/session", admits=["invited"])
-async def sign_in(request: Call) -> Session:
-    """Trade the admin token, or the login link's code, for a token that lasts a week."""
-    return request.services.logins.begin(request.token)
+class Sessions(Controller):
+    path = "/session"
 
+    @post(admits=["invited"])
+    async def sign_in(self, request: Call) -> Session:
+        """Trade the admin token, or the login link's code, for a token that lasts a week."""
+        return request.services.logins.begin(request.token)
 
-@delete("/session")
-async def sign_out(request: Call) -> None:
-    """End the session whose token this request bears."""
-    request.services.logins.end(request.token)
+    @delete()
+    async def sign_out(self, request: Call) -> None:
+        """End the session whose token this request bears."""
+        request.services.logins.end(request.token)
+
+    @route(http_method="OPTIONS", status_code=204, include_in_schema=False)
+    async def methods(self) -> Response[None]:
+        """Litestar's own answer would name only the first."""
+        return Response(None, headers={"Allow": "DELETE, OPTIONS, POST"})
 
 
 def pages() -> list[HTTPRouteHandler]:
@@ -38,6 +45,3 @@ def _page(file: Path) -> HTTPRouteHandler:
         return Response(file.read_bytes(), media_type=type)
 
     return page
-
-
-ROUTES = [sign_in, sign_out]

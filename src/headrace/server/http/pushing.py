@@ -67,6 +67,8 @@ async def push(
     if end and not transaction:
         raise ConfigError(f"end={end} needs transaction=NAME")
     loader = request.supervisor.loader(job)
+    if request.supervisor.job(job).paused:
+        raise refusal(409, f"job '{job}' is paused; resume it, and push again")
     begin = Begin(VERSION, job, "", transaction or False, final_merge, update_spelling)
     upload = _Upload(request.stream(), mode, End(end or "end"))
     async with request.services.pushes:  # the others' threads are left for searches
