@@ -35,7 +35,7 @@ TURN = 50  # queries to one engine before the other's turn
 
 
 class Notes(hr.Source):
-    """Half are public, and the rest are one user's each. A file `listed` makes the others vanish."""
+    """Half are public, and the rest one user's each. A file `listed` says how many are left."""
 
     def __init__(self, count: int, size: int) -> None:
         self.count, self.size = count, size

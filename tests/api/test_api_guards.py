@@ -75,6 +75,8 @@ def test_links_and_sessions_run_out(api, monkeypatch):
     session = api.post("session", status=201)["token"]
     wait(16 * 60)
     api.post("session", token=code, status=401)
+    wait(6 * 24 * 3600)
+    session = api.post("session", token=session, status=201)["token"]
     api.get("jobs", token=session)
     wait(8 * 24 * 3600)
     api.get("jobs", token=session, status=401)

@@ -40,9 +40,10 @@ class Logins:
         return self._issue("invited", time.time() + _INVITATION_SECONDS)
 
     def begin(self, token: str) -> Session:
-        """It uses up an invitation, or the session that it replaces."""
-        self.end(token)
-        expires = time.time() + _SESSION_SECONDS
+        """It uses up an invitation. A session can replace itself, but not last longer for it."""
+        bearer, expires = self._passes.pop(_digest(token), (None, 0))
+        if bearer != "admin":
+            expires = time.time() + _SESSION_SECONDS
         return Session(self._issue("admin", expires), datetime.fromtimestamp(expires, UTC))
 
     def end(self, token: str) -> None:

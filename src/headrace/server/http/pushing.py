@@ -24,7 +24,7 @@ from headrace.store.pushed import reason_for
 
 Mode: TypeAlias = Literal["replace", "partial", "append", "remove", "delete"]
 
-LARGEST_BODY = 4 << 30
+_LARGEST_BODY = 4 << 30
 MOST_AT_ONCE = 16
 _BATCH_BYTES = 1 << 20
 _BATCH_RECORDS = 2000
@@ -52,7 +52,7 @@ class Receipt(Struct):
 
 
 @post(
-    "/jobs/{job:str}/records", admits=["push"], status_code=200, request_max_body_size=LARGEST_BODY
+    "/jobs/{job:str}/records", admits=["push"], status_code=200, request_max_body_size=_LARGEST_BODY
 )
 async def push(
     request: Call,

@@ -17,7 +17,8 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from headrace.server.http.errors import Problem
 
-LARGEST_HEAD = 60 << 10
+_LARGEST_HEAD = 60 << 10
+_TOO_LARGE = f"the address and headers are over {_LARGEST_HEAD >> 10} KiB"
 _THREADS = 64
 _STOP_SECONDS = 2
 
@@ -64,9 +65,9 @@ class _Protocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         while data and not self.transport.is_closing():
-            room = len(data) if self._head is None else LARGEST_HEAD - self._head
+            room = len(data) if self._head is None else _LARGEST_HEAD - self._head
             if not room:
-                self._refuse(431, f"the address and headers are over {LARGEST_HEAD >> 10} KiB")
+                self._refuse(431, _TOO_LARGE)
                 return
             piece, data = data[:room], data[room:]
             if self._head is not None:
@@ -74,6 +75,10 @@ class _Protocol(HttpToolsProtocol):
             super().data_received(piece)
 
     def on_headers_complete(self) -> None:
+        # A head that came in one read with the end of a body has not been counted yet.
+        if len(self.url) + sum(len(name + value) for name, value in self.headers) > _LARGEST_HEAD:
+            self._refuse(431, _TOO_LARGE)
+            raise OverflowError  # stops the parser
         self._head = None
         super().on_headers_complete()
 
@@ -85,6 +90,8 @@ class _Protocol(HttpToolsProtocol):
         self._refuse(400, "this is not a valid HTTP request; is the address percent-encoded?")
 
     def _refuse(self, status: int, message: str) -> None:
+        if self.transport.is_closing():
+            return
         body = json.encode(Problem(message))
         head = (
             f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\ncontent-type: application/json\r\n"
