@@ -1,6 +1,7 @@
 """All the routes as one application."""
 
 import asyncio
+from functools import cache
 from typing import Any
 
 from litestar import Litestar, Router, get
@@ -24,13 +25,14 @@ _API: list[ControllerRouterHandler] = [
     pages.Sessions,
     pushing.push,
 ]
-_ROUTES: tuple[ControllerRouterHandler, ...] = (
+_ROUTES: list[ControllerRouterHandler] = [
     Router("/api", route_handlers=_API),
     *monitoring.ROUTES,
-)
+]
 
 
 @get("/api/openapi.json", admits=ROLES, sync_to_thread=True)
+@cache
 def description() -> dict[str, Any]:
     return described(_ROUTES)
 

@@ -1,6 +1,6 @@
 """The API's OpenAPI description, from its routes' types and docstrings."""
 
-from functools import cache
+from collections.abc import Sequence
 from typing import Any
 
 from litestar import Litestar
@@ -23,8 +23,7 @@ _RECORD = {
 }
 
 
-@cache
-def described(routes: tuple[ControllerRouterHandler, ...]) -> dict[str, Any]:
+def described(routes: Sequence[ControllerRouterHandler]) -> dict[str, Any]:
     config = OpenAPIConfig(
         "Headrace",
         __version__,

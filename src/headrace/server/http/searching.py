@@ -1,5 +1,6 @@
 """Routes that act for a user: a search, and the tokens with which to filter another engine's."""
 
+from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeAlias
 
 from litestar import get
@@ -8,6 +9,8 @@ from msgspec import UNSET, Struct, UnsetType
 
 from headrace.config import search as library
 from headrace.config.access import person_of, tokens_of, warnings
+from headrace.config.directory import Directory
+from headrace.config.file import ConfigFile
 from headrace.config.project import Project
 from headrace.model import ConfigError, Person
 from headrace.model.errors import suggest
@@ -90,7 +93,19 @@ def access(request: Call, user: User = None, output: FromQuery[str | None] = Non
 
 
 def person_for(user: str | None, project: Project) -> Person:
-    return _STRANGER if user is None else person_of(user, project.state)
+    if user is None:
+        return _STRANGER
+    if not project.file:
+        return person_of(user, project.state)
+    try:
+        return person_of(user, project.state, project.file.path)
+    except ConfigError:  # an edit has broken the file, so the server goes on with it as it was
+        return _directory(project.file).person(user, state=project.state)
+
+
+@lru_cache(1)
+def _directory(file: ConfigFile) -> Directory:
+    return file.directory()
 
 
 def _conditions(pairs: list[str]) -> dict[str, list[str]]:
