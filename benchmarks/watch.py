@@ -17,7 +17,6 @@ from harness import QUIET, WORK, Prose, table, verdict
 import headrace as hr
 
 PER_FOLDER = 100
-SAVES = 9
 
 
 def fill(root: Path, files: int) -> None:
@@ -54,9 +53,9 @@ def watching(root: Path, state: Path) -> Iterator[int]:
             process.terminate()
 
 
-def latency(place: Callable[[int], Path], word: str, state: Path) -> list[float]:
+def latency(place: Callable[[int], Path], word: str, state: Path, saves: int) -> list[float]:
     times = []
-    for number in range(SAVES):
+    for number in range(saves):
         time.sleep(0.3)
         file, started = place(number), time.perf_counter()
         file.parent.mkdir(exist_ok=True)
@@ -75,15 +74,15 @@ def cpu_seconds(pid: int) -> float:
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(files: int, idle: float) -> tuple[list[float], list[float], float]:
+def measure(files: int, saves: int, idle: float) -> tuple[list[float], list[float], float]:
     folder = WORK / "watch"
     shutil.rmtree(folder, ignore_errors=True)
     root, state = folder / "tree", folder / "state"
     fill(root, files)
     os.sync()
     with watching(root, state) as pid:
-        saved = latency(lambda n: root / "f0" / f"{n}.txt", "saved", state)
-        in_new = latency(lambda n: root / f"new{n}" / "note.txt", "fresh", state)
+        saved = latency(lambda n: root / "f0" / f"{n}.txt", "saved", state, saves)
+        in_new = latency(lambda n: root / f"new{n}" / "note.txt", "fresh", state, saves)
         time.sleep(3)
         before = cpu_seconds(pid)
         time.sleep(idle)
@@ -95,9 +94,10 @@ def measure(files: int, idle: float) -> tuple[list[float], list[float], float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=100_000, help="in the large tree")
+    parser.add_argument("--saves", type=int, default=15)
     parser.add_argument("--idle", type=float, default=20, help="seconds to measure idling for")
     args = parser.parse_args()
-    small, large = measure(100, args.idle), measure(args.files, args.idle)
+    small, large = (measure(n, args.saves, args.idle) for n in (100, args.files))
     table(
         ["Files", "Saved: median s", "Worst s", "In a new folder: median s", "Idle: % of a core"],
         [

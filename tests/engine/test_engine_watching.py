@@ -82,6 +82,17 @@ def test_a_hint_deletes_only_where_it_points(tmp_path):
         seen.comes_to(source.notes)  # the trouble brings a whole listing
 
 
+def test_a_refusal_closes_only_what_the_hint_covers(tmp_path):
+    source = Hinting(12)
+    with started(source, tmp_path) as seen:
+        del source.notes["n1"]
+        source.unlisted = [hr.Unlisted("n1", "permission denied", forbidden=True)]
+        source.scan = lambda checkpoint: 1 / 0  # so that no later listing mends anything
+        source.queue.put(Hint("n1"))
+        seen.until(lambda: seen.reports[-1].problems)
+        assert seen.sql("SELECT id FROM documents WHERE access NOT LIKE '%public%'") == [("n1",)]
+
+
 def test_a_hint_cannot_hide_that_the_job_is_out_of_step(tmp_path):
     class Partial(Hinting):
         def scan(self, checkpoint):

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import struct
 import subprocess
 import time
 
@@ -80,6 +81,16 @@ def test_permissions_follow_chmod(desk, target):
         seen.until(lambda: seen.sql("SELECT access FROM documents") != before)
         seen.settle()
     assert job_of(hr.Files("docs"), desk.path).sync(desk / "state").updated == 0
+
+
+def test_permissions_follow_an_acl_on_a_folder(desk):
+    desk.write("docs/sub/a.txt", "text")
+    entries = (1, 7, -1), (2, 0, 4321), (4, 5, -1), (16, 5, -1), (32, 5, -1)  # shuts out one user
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    with watching(desk) as seen:
+        before = seen.sql("SELECT access FROM documents")
+        os.setxattr(desk / "docs/sub", "system.posix_acl_access", acl)
+        seen.until(lambda: seen.sql("SELECT access FROM documents") != before)
 
 
 def test_a_file_written_in_slow_pieces_ends_whole(desk):

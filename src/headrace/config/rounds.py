@@ -63,8 +63,8 @@ class Rounds:
         deletes: bool = True,
     ) -> Report:
         """What the hints name if that will do, and else everything."""
-        if folder := getattr(self._job, "folder", None):
-            session.book.state.folder = os.fsencode(folder)
+        folder = getattr(self._job, "folder", None)
+        session.book.state.folder = os.fsencode(folder) if folder else None
         lost = self._losses.recent(held=bool(session.book.state.held))
         if hints and time.monotonic() < self.due and session.fingerprints() == self._setup:
             report = session.check(hints, deletes=deletes, lost=lost, observer=observer)
