@@ -11,14 +11,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from statistics import median
 
 from harness import QUIET, WORK, Prose, table, verdict
 
 import headrace as hr
 
-HOME = WORK / "serve"
 TOKEN = "the-token-of-the-benchmark"
 FILES = 200
 WATCHED = '[jobs.watched]\nsource = { type = "files", path = "docs" }\nwatch = true\n'
@@ -31,8 +32,8 @@ def scheduled(name: str, schedule: str) -> str:
 
 
 class Server:
-    def __init__(self, process: subprocess.Popen[str]) -> None:
-        self.process = process
+    def __init__(self, process: subprocess.Popen[str], home: Path) -> None:
+        self.process, self.home = process, home
         self.port = json.loads(process.stdout.readline())["port"]
 
     def await_run(self) -> None:
@@ -57,23 +58,24 @@ class Server:
 
 
 @contextmanager
-def serving(configuration: str) -> Iterator[Server]:
-    shutil.rmtree(HOME, ignore_errors=True)
-    (HOME / "docs").mkdir(parents=True)
+def serving(name: str, configuration: str) -> Iterator[Server]:
+    home = WORK / "serve" / name
+    shutil.rmtree(home, ignore_errors=True)
+    (home / "docs").mkdir(parents=True)
     prose = Prose(1)
     for number in range(FILES):
-        (HOME / f"docs/{number}.txt").write_text(prose.text(2000))
-    (HOME / "headrace.toml").write_text(configuration)
+        (home / f"docs/{number}.txt").write_text(prose.text(2000))
+    (home / "headrace.toml").write_text(configuration)
     with subprocess.Popen(
         [sys.executable, "-m", "headrace", "serve", "--json", "--port", "0", "--bulk-port", "0"],
-        cwd=HOME,
+        cwd=home,
         env=os.environ | QUIET | {"HEADRACE_TOKEN": TOKEN},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
     ) as process:
         try:
-            yield Server(process)
+            yield Server(process, home)
         finally:
             process.terminate()
 
@@ -85,7 +87,7 @@ def megabytes(pids: list[int]) -> float:
 
 def idle_percent(seconds: float) -> float:
     nightly = "".join(scheduled(f"yearly{number}", "@yearly") for number in range(10))
-    with serving(WATCHED + PUSHED + nightly) as server:
+    with serving("idle", WATCHED + PUSHED + nightly) as server:
         server.await_run()
         time.sleep(3)  # for the watcher's last look at the files that were just written
         before = server.cpu_seconds()
@@ -94,24 +96,24 @@ def idle_percent(seconds: float) -> float:
 
 
 def growth(runs: int, run: Callable[[int], None], pids: list[int]) -> tuple[float, float]:
-    """Resident megabytes after a tenth of the runs, and after all."""
+    """Median resident megabytes over the second tenth of the runs, and over the last."""
+    sizes, tenth = [], runs // 10
     for number in range(runs):
-        if number == runs // 10:
-            early = megabytes(pids)
         run(number)
-    return early, megabytes(pids)
+        sizes.append(megabytes(pids))
+    return median(sizes[tenth : 2 * tenth]), median(sizes[-tenth:])
 
 
 def scheduled_runs(runs: int) -> tuple[float, float]:
-    with serving(scheduled("one", "0.001s") + scheduled("two", "0.001s")) as server:
+    with serving("scheduled", scheduled("one", "0.001s") + scheduled("two", "0.001s")) as server:
         return growth(runs, lambda _: server.await_run(), [server.process.pid])
 
 
 def watched_runs(runs: int) -> tuple[float, float]:
-    with serving(WATCHED) as server:
+    with serving("watched", WATCHED) as server:
 
         def edit(number: int) -> None:
-            (HOME / f"docs/{number % FILES}.txt").write_text(f"edit {number}")
+            (server.home / f"docs/{number % FILES}.txt").write_text(f"edit {number}")
             server.await_run()
 
         server.await_run()
@@ -119,7 +121,7 @@ def watched_runs(runs: int) -> tuple[float, float]:
 
 
 def pushed_runs(runs: int) -> tuple[float, float]:
-    with serving(PUSHED) as server:
+    with serving("pushed", PUSHED) as server:
 
         def push(number: int) -> None:
             with hr.BulkIngester("127.0.0.1", server.port, job="pushed", token=TOKEN) as ingester:
@@ -140,9 +142,11 @@ def main() -> int:
     met = []
     if args.idle:
         met.append(verdict("Idle with 12 jobs, % of a core", idle_percent(args.idle), most=1))
-    found = {kind: kinds[kind](args.runs) for kind in args.kinds}
+    with ThreadPoolExecutor() as pool:  # nothing here is timed, and each mostly waits
+        sizes = pool.map(lambda kind: kinds[kind](args.runs), args.kinds)
+        found = dict(zip(args.kinds, sizes, strict=True))
     table(
-        ["Runs", f"MB after {args.runs // 10:,}", f"MB after {args.runs:,}"],
+        [f"{args.runs:,} runs", "MB, second tenth", "MB, last tenth"],
         [[kind, f"{early:.1f}", f"{late:.1f}"] for kind, (early, late) in found.items()],
     )
     for kind, (early, late) in found.items():

@@ -168,7 +168,8 @@ def test_a_backup_taken_while_records_arrive_restores_exactly(desk, served, outp
 
 def test_a_backup_keeps_archived_products(desk):
     desk.write("drop/a.txt", "apricot")
-    source = 'type = "staging", path = "drop", archive = ".headrace/archive", success = ["delete"]'
+    places = 'path = "drop", archive = ".headrace/archive"'
+    source = f'type = "staging", {places}, metadata = [], success = ["delete"]'
     configure(desk, job("drop", source=source, steps='["extract"]'))
     wait_for(lambda: desk.sync()["added"])
     subprocess.run([sys.executable, BACKUP, ".headrace", "copy"], check=True)

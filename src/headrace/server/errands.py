@@ -1,5 +1,6 @@
 """What a job's process does."""
 
+import ctypes
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +20,7 @@ from headrace.server.child import Tell
 from headrace.server.views import Progress
 
 _LOCK_SECONDS = 0.25
+_libc = ctypes.CDLL(None)
 
 
 class Order(Struct, frozen=True):
@@ -43,10 +45,15 @@ def carry_out(tell: Tell, project: Project, name: str, order: Order, follow: boo
     """With `follow`, a sync goes on to watch or to recheck, and tells of every further run."""
     try:
         job, around = project.job(name), partial(progress_to, tell)
+
+        def on_report(report: Report) -> None:
+            tell(report)
+            _give_back_memory()
+
         if follow and job.continuous:
-            job.recheck(project.state, on_report=tell, around=around)
+            job.recheck(project.state, on_report=on_report, around=around)
         elif follow:
-            job.watch(project.state, on_report=tell, around=around, **order.options)
+            job.watch(project.state, on_report=on_report, around=around, **order.options)
         else:
             with around() as observer:
                 result = _once(job, project.state, order, observer)
@@ -62,6 +69,12 @@ def _once(job: Job, state: Path, order: Order, observer: Observer) -> Report | l
                 return job.verify(state, repair=order.repair)
             return job.sync(state, observer=observer, **order.options)
         time.sleep(_LOCK_SECONDS)
+
+
+def _give_back_memory() -> None:
+    """Else glibc keeps what each run's threads freed, and a waiting process doubles in size."""
+    if hasattr(_libc, "malloc_trim"):
+        _libc.malloc_trim(0)
 
 
 def failed_run(job: str, reason: str, started: float) -> Report:
