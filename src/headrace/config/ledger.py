@@ -23,6 +23,7 @@ class Ledger(ledger.Ledger):
         with super().open(job, dry_run=dry_run) as session:
             if not dry_run:
                 session.book.state.index = index_note(job)
-                session.book.state.authority = job.source.authority
+                if not job.replays:  # a collection names none
+                    session.book.state.authority = job.source.authority
                 session.book.state.config = os.fsencode(job.config) if job.config else None
             yield session

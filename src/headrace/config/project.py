@@ -9,6 +9,7 @@ from headrace.config.addresses import Address, is_address, typed_address
 from headrace.config.file import ConfigFile
 from headrace.config.job import Job
 from headrace.config.ledger import Ledger
+from headrace.config.order import storers_first
 from headrace.config.plugins import make_output, make_source
 from headrace.config.state import Place, absolute, find_config, state_folder
 from headrace.model import ConfigError, Output, Source
@@ -48,12 +49,12 @@ class Project:
             if is_address(each):
                 passwords[known[0]] = typed_address(each)[1]
             names += known
-        return [
+        return storers_first(
             self.file.job(name)
             if self.file and name in self.configured
             else self._place_job(name, remembered[name], passwords.get(name))
             for name in dict.fromkeys(names)
-        ]
+        )
 
     def folders(self) -> dict[str, Path]:
         """By job, the folder that it reads."""

@@ -43,7 +43,7 @@ def replaying(
     replay = copy(job)
     source = CollectionSource(collection, dict(where) if where else None)
     source.stored_by = job.name
-    replay.source, replay.branches, replay.replays = source, branches, True
+    replay.source, replay.branches, replay.replays = source, branches, store.name
     return replay
 
 

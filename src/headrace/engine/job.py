@@ -46,8 +46,8 @@ class Definition:
     config: Path | None = None
     """The file that it was configured in."""
 
-    replays = False
-    """The source is a collection that stands in for the job's own."""
+    replays = ""
+    """The output whose collection stands in for the job's own source, if one does."""
 
     def __init__(
         self,

@@ -46,8 +46,7 @@ class Planner:
         """What the listing alone tells us to change. It goes ahead of any content."""
         entry.access_version = _digest(ref.access_version)
         if ref.access is not None:
-            entry.access, entry.access_listed = self._policy.given(ref.access), True
-            self._rules.note(entry.access)
+            self._note_access(entry, self._policy.given(ref.access), listed=True)
         for route in self._routes:
             if (old := entry.deliveries.get(route.name)) and old.access != self._access(entry):
                 current = self._current(route, old, entry, version_text(ref.version), ref)
@@ -96,7 +95,6 @@ class Planner:
             return
         self._note(ref, entry, self._completed(entry, seen) if seen.unread else seen)
         access = self._access(entry)
-        self._rules.note(entry.access)
         self._rules.note(access)
         # A document with children is fetched every time, since only it can name them.
         version = None if seen.children else seen.version
@@ -117,7 +115,7 @@ class Planner:
                 change = changes.replacing(
                     old, product, access, stamp, route.state.epoch, in_place=route.in_place
                 )
-                change.cache_keys, change.cache_adds = keys or [], self._job.replays
+                change.cache_keys, change.cache_adds = keys or [], bool(self._job.replays)
             yield route, change
 
     def failure(self, ref: Ref, entry: Entry, troubles: Sequence[Trouble]) -> Failure:
@@ -148,8 +146,8 @@ class Planner:
             old = entry.deliveries.get(route.name, NOTHING)
             if old.access != access or old.stamp != route.stamp(entry.version, entry.access_listed):
                 return
-        entry.closed = False
-        listed = entry.access_version or _text(entry.access if entry.access_listed else None)
+        entry.closed &= bool(self._job.replays)
+        listed = entry.access_version or _text(self._given(entry) if entry.access_listed else None)
         entry.stamp = self._stamp(entry.id, entry.version, listed)
 
     def _stamp(self, id: str, version: object, access: str = "") -> int:
@@ -174,18 +172,29 @@ class Planner:
         return seen
 
     def _note(self, ref: Ref, entry: Entry, seen: Seen) -> None:
-        entry.version, entry.closed = seen.version, False
-        entry.access, entry.access_listed = seen.access, ref.tells_access
+        entry.version = seen.version
+        self._note_access(entry, seen.access, listed=ref.tells_access)
         if self._job.replays:  # a stored copy tells nothing more of the source's document
             return
+        entry.closed = False
         if entry.content != seen.content:
             entry.changes += entry.content is not None
             entry.changed = time.time()
         entry.content, entry.size, entry.type = seen.content, seen.size, seen.type
         entry.container, entry.hub = seen.container, bool(seen.children)
 
+    def _note_access(self, entry: Entry, access: Tokens | None, *, listed: bool) -> None:
+        self._rules.note(access)
+        entry.access_listed = listed
+        entry.stored_access = access if self._job.replays else None
+        if self._job.replays not in entry.deliveries:  # or the source's own is on record
+            entry.access = access
+
+    def _given(self, entry: Entry) -> Tokens | None:
+        return entry.stored_access if self._job.replays else entry.access
+
     def _access(self, entry: Entry) -> Tokens:
-        return self._policy.effective(entry.access)
+        return self._policy.effective(self._given(entry))
 
     def _current(
         self, route: Route, old: Delivery, entry: Entry, version: str | None, ref: Ref

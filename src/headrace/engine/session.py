@@ -14,6 +14,7 @@ from headrace.engine.job import Definition
 from headrace.engine.listing import read_listing
 from headrace.engine.planner import Planner, remembered
 from headrace.engine.process.fetching import refusal, version_text
+from headrace.engine.replay import replayable
 from headrace.engine.report import Observer, Report
 from headrace.engine.route import Route
 from headrace.engine.run import Run
@@ -176,7 +177,7 @@ class Session:
         self._save_state()
         with self._run(observer, eager=True) as run:
             if run.open_source(self._context):
-                listing = read_listing(run.agenda, partial(self.job.source.scan, None))
+                listing = read_listing(run.agenda, partial(replayable, self.job, self.book))
                 if listing.error:
                     run.tally.problem(describe(listing.error))
         return run.report

@@ -93,6 +93,8 @@ class Entry(Struct, array_like=True, gc=False):
     """Its access could not be read, so it lets nobody in as a parent."""
     access_version: str | None = None
     """A digest of the ref's."""
+    stored_access: Tokens | None = None
+    """As the last replay found it. It has the job's own applied, so it cannot replace `access`."""
 
     @property
     def outcome(self) -> Literal["failed", "gone", "skipped"] | None:
