@@ -245,6 +245,16 @@ def test_a_copied_project_asks_its_own_authorities(desk, tmp_path, monkeypatch):
     assert desk.found("apple", "--as", "ann") == []
 
 
+def test_names_are_not_taken_on_trust_once_the_configuration_is_gone(desk):
+    own_access(desk, '["zed"]', team(desk, "ann"))
+    assert desk.found("apple", "--as", "zed") == []
+    os.rename("headrace.toml", "other.toml")
+    done = desk.run("search", "apple", "--as", "zed", "--state", ".headrace", status=2)
+    assert "headrace.toml" in done.err
+    desk.sync("--config", "other.toml")
+    assert desk.found("apple", "--as", "zed", "--state", ".headrace") == []
+
+
 def test_an_authority_that_the_job_overrides_is_not_missed(desk):
     own_access(desk, '["ann-marie"]')
     assert desk.run("access", "ann-marie").err == ""

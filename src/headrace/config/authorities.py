@@ -1,7 +1,7 @@
 """Finding a state folder's authorities in its jobs' configuration, where their secrets stay."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _BESIDE = ".headrace"
 
 
-def directory_of(state: Path, jobs: Iterable[JobState]) -> "Directory":
+def directory_of(state: Path, jobs: Collection[JobState]) -> "Directory":
     recorded = {os.fsdecode(job.config) for job in jobs if job.config}
     wanted = {_followed(path, state) for path in recorded}
     paths = set(filter(os.path.isfile, wanted or [_beside(state, CONFIG_NAME)]))
@@ -27,6 +27,13 @@ def directory_of(state: Path, jobs: Iterable[JobState]) -> "Directory":
         raise ConfigError(
             f"{' and '.join(having)} share a state folder, and each has authorities; "
             "keep the authorities in one of them"
+        )
+    needed = [os.fsdecode(job.config) for job in jobs if job.config and job.has_authorities]
+    gone = [path for path in needed if not having and not os.path.isfile(_followed(path, state))]
+    if gone:  # or any name would be taken on trust
+        raise ConfigError(
+            f"{gone[0]}, which had the authorities, is gone; "
+            "put it back, or sync its jobs from their new configuration"
         )
     return next(iter(having.values()), None) or _parsed(None, b"")
 

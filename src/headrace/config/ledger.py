@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from headrace.config.authorities import directory_in
 from headrace.config.search import index_note
 from headrace.config.state import Place, state_folder
 from headrace.engine import ledger
 from headrace.engine.job import Definition
 from headrace.engine.session import Session
+from headrace.model import ConfigError
 
 
 class Ledger(ledger.Ledger):
@@ -26,4 +28,7 @@ class Ledger(ledger.Ledger):
                 if not job.replays:  # a collection names none
                     session.book.state.authority = job.source.authority
                 session.book.state.config = os.fsencode(job.config) if job.config else None
+                with suppress(ConfigError):  # it has been edited or removed since it was read
+                    configured = job.config and directory_in(job.config).configured
+                    session.book.state.has_authorities = bool(configured)
             yield session

@@ -173,5 +173,7 @@ class JobState(Struct):
     """The one that its source names."""
     config: bytes | None = None
     """Its configuration file, where a search finds the authorities and their secrets."""
+    has_authorities: bool = False
+    """That file had some, so a search by name cannot do without it."""
     review: str | None = None
     """Names the set of documents whose deletion is held."""
