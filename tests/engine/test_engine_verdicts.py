@@ -100,6 +100,13 @@ def test_parents_in_a_circle_or_missing_deny():
     assert not passes("a", Acl(["a"], parent="absent", inherit="parent_override"))
 
 
+def test_parents_that_are_too_deep_close_none_of_those_above():
+    chain = [scoped(Acl(parent=str(n)), "x", "job") for n in range(150)]
+    parents = {("job", str(n)): acl for n, acl in enumerate([("public",), *chain])}
+    judge = Judge(Person(""), rules_of(*chain), parents)
+    assert [judge.admits(chain[n])[0] for n in (149, 99, 60)] == [False, True, True]
+
+
 def test_a_plain_list_is_written_as_its_principals():
     assert Acl(["b", "a"]) == Acl.all(["public"], ["a", "b"]) == ("a", "b")
     assert Acl(["a"], ["b"]) == Acl.ordered([("deny", "b"), ("allow", "a"), ("allow", "b")])

@@ -29,6 +29,10 @@ class Person(Struct, frozen=True):
     """By authority, why it told nothing."""
 
 
+class _TooDeep(Exception):
+    pass
+
+
 class Judge:
     """Decides for one person. What cannot be known counts against them."""
 
@@ -56,15 +60,25 @@ class Judge:
         if not token.startswith((RULE, ALL)):
             return _SILENT
         if token not in self._verdicts:
-            if self._depth >= _DEEPEST:
+            try:
+                self._verdicts[token] = self._look_up(token)
+            except _TooDeep:
+                self._verdicts.pop(token, None)
+                if self._depth:  # only the one that was asked about is known to be too deep
+                    raise
                 return False, f"its parents are more than {_DEEPEST} deep"
-            self._verdicts[token] = False, "its parents form a circle"
-            self._depth += 1
-            rule = self._rules.get(token) or rule_of_joined(token)
-            verdict = self._decide(rule) if rule else (False, f"{token} is not in the ledger")
-            self._depth -= 1
-            self._verdicts[token] = verdict
         return self._verdicts[token]
+
+    def _look_up(self, token: str) -> Verdict:
+        if self._depth >= _DEEPEST:
+            raise _TooDeep
+        self._verdicts[token] = False, "its parents form a circle"
+        self._depth += 1
+        try:
+            rule = self._rules.get(token) or rule_of_joined(token)
+            return self._decide(rule) if rule else (False, f"{token} is not in the ledger")
+        finally:
+            self._depth -= 1
 
     def _decide(self, rule: Rule) -> Verdict:
         kind, *parts = rule
