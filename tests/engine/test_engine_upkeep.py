@@ -1,5 +1,6 @@
 """Dry runs, verify, identity, reset and forget."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -100,6 +101,18 @@ def test_a_target_that_was_dropped_is_filled_again(tmp_path):
     assert filled.sync(tmp_path / "state").ok
     (drift,) = filled.verify(tmp_path / "state")
     assert (drift.ok, drift.checked) == (True, 5)
+
+
+def test_a_ledger_restored_from_the_middle_of_a_session_is_noticed(tmp_path):
+    notes, out = Notes({"a": "old"}), Memory()
+    with hr.Ledger(tmp_path / "live").open(job(notes, out)) as session:
+        session.sync()
+        shutil.copytree(tmp_path / "live", tmp_path / "backup")
+        notes.write("later", "new")
+        session.sync()
+    del notes.docs["later"]
+    assert job(notes, out).sync(tmp_path / "backup").ok
+    assert out.texts() == {"a": "old"}
 
 
 def test_a_restored_target_is_brought_up_to_date(tmp_path):

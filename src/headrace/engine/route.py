@@ -21,7 +21,7 @@ from headrace.model.fingerprint import fingerprint
 class Route:
     """The target's identity maps each ledger that writes this job there to a random token.
 
-    The token changes with each sync that writes, so a restored backup is noticed too.
+    The token changes before and after each run that writes, so a restored backup is noticed too.
     """
 
     def __init__(self, job: Definition, branch: Branch, book: Book, ledger_id: str) -> None:
@@ -126,6 +126,16 @@ class Route:
         if identity := self.next_identity():
             self.crew.call(lambda: self.output.set_identity(identity))
         self.identity_written()
+
+    def conclude(self) -> None:
+        """After a run that wrote, change the token again, to outdate backups taken during it."""
+        if self._renewed and self.output.offers("identity") and not self.down:
+            self._renewed, self.recognised = False, True
+            try:
+                self.mark()
+            except Exception as error:  # every record is delivered, and either token will do
+                self.down = describe(error)
+            self._renewed = False
 
     def _connect(self, context: Context) -> None:
         self.output.open(context)

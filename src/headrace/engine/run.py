@@ -123,6 +123,8 @@ class Run:
                     "is out of use, `headrace verify --repair --take-over` clears its records"
                 )
         if self._write:
+            for route in self._routes:
+                route.conclude()
             self._book.save_state()
             in_use = partial(accesses_in_use, self._book, self._state)
             self._book.rules.tidy(None if self._is_first else in_use)
