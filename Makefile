@@ -29,8 +29,11 @@ format: $(VENV)/.dev
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
 
-bench: $(VENV)/.test
-	status=0; for name in folder upkeep latency embedding staging; do \
+BENCHMARKS ?= folder upkeep latency embedding staging bulk outputs postgres permissions \
+	buckets sql web watch serve http_api
+
+bench: $(VENV)/.dev
+	status=0; for name in $(BENCHMARKS); do \
 		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 $(BIN)/python:
