@@ -43,12 +43,12 @@ def test_a_webhook_that_is_down_hears_later_and_delays_no_mail(desk, supervise):
     class Smtp(socketserver.StreamRequestHandler):
         def handle(self):
             self.wfile.write(b"220 ready\r\n")
-            in_body = False
+            answers, in_body = {"data": b"354", "quit": b"221"}, False
             for line in (line.decode().rstrip() for line in self.rfile):
                 lines.append(line)
                 if not in_body or line == ".":
                     in_body = line == "data"
-                    self.wfile.write(b"354\r\n" if in_body else b"250\r\n")
+                    self.wfile.write(answers.get(line.lower(), b"250") + b"\r\n")
 
     desk.write("down", "")
     with (

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 import pytest
+from http_helper import Front
 from project_helper import wait_for
 from server_helper import configure, folder_job, job, scans, texts
 
@@ -236,3 +237,17 @@ def test_a_job_that_reads_a_collection_follows_the_job_that_stores_it(desk, supe
     supervisor.run("docs")
     wait_for(lambda: desk.sql("SELECT id FROM documents WHERE job = 'copy'") == [("moved.txt",)])
     assert supervisor.job("nightly").report is None
+
+
+def test_a_remembered_url_runs_on_request(desk, supervise):
+    page = [b"<p>before"]
+
+    def site(request):
+        return (200, page[0], {"Content-Type": "text/html"}) if request.path == "/" else (404, b"")
+
+    with Front(site) as front:
+        name = desk.sync(front.url)["job"]
+        supervisor, page[0] = supervise(), b"<p>afterwards"
+        assert (supervisor.job(name).state, supervisor.job(name).next_run) == ("idle", None)
+        assert supervisor.run(name).result(30).updated == 1
+    assert desk.found("afterwards")

@@ -101,7 +101,8 @@ class Keeper:
         self._orders.clear()
         if self.child and self.busy:
             self._fail(f"job '{self.name}' {why}")
-            self._timetable.cancelled()
+            if self._order.action == "sync":
+                self._timetable.cancelled()
             self.child.stop()
 
     def pause(self, why: str = "was paused") -> None:

@@ -157,19 +157,28 @@ class Supervisor:
 
     def _look(self) -> None:
         """Follow what others do to the ledger and the configuration."""
+        mishap = None
         while not self._stopping.wait(_LOOK_SECONDS):
             try:
                 self._take_stock(standings(self.project.state))
-                doubted, self._doubted = self._doubted, False
-                if edition := self._editions.newer(anyway=doubted):
-                    self._adopt(edition)
-                    self.problem = None
-                    log("reloaded", "The jobs were loaded again", jobs=list(edition.plans))
             except Exception as error:
-                if self.problem != (problem := describe(error)):
-                    message = f"Going on with the jobs as they were: {problem}"
-                    log("refused", message, trouble=True, problem=problem)
-                self.problem = problem
+                if mishap != (mishap := describe(error)):
+                    log("unreadable", f"Cannot read the ledger: {mishap}", trouble=True)
+            else:
+                mishap = None
+                self._follow_edits()
+
+    def _follow_edits(self) -> None:
+        doubted, self._doubted = self._doubted, False
+        try:
+            if edition := self._editions.newer(anyway=doubted):
+                self._adopt(edition)
+                self.problem = None
+                log("reloaded", "The jobs were loaded again", jobs=list(edition.plans))
+        except Exception as error:
+            self.problem = describe(error)
+            message = f"Going on with the jobs as they were: {self.problem}"
+            log("refused", message, trouble=True, problem=self.problem)
 
     def _take_stock(self, found: Mapping[str, Standing]) -> None:
         troubles, changed = {}, set[str]()
@@ -207,7 +216,7 @@ class Supervisor:
                 try:
                     if keeper.plan.push:
                         self.loaders.configure(project, keeper)
-                except (ConfigError, Unavailable) as error:
+                except Exception as error:
                     keeper.plan = replace(keeper.plan, problem=describe(error))
                 keeper.loader = self.loaders.get(name)
                 if problem := keeper.plan.problem:
