@@ -267,3 +267,36 @@ class Cases:
         assert "syntax" in problem(desk)
         configure(desk, db.url, text="body")
         assert counts(desk.sync()) == {"unchanged": 3}
+
+    @pytest.mark.parametrize("settings", [{}, {"version": "changed"}])
+    def test_a_second_row_that_differs_only_in_its_readers(self, desk, db, settings):
+        db.run("CREATE TABLE notes (id INTEGER, readers TEXT, changed INTEGER)")
+        db.run("INSERT INTO notes VALUES (1, 'ann', 1)")
+        configure(desk, db.url, access="readers", **settings)
+        desk.sync()
+        db.run("INSERT INTO notes VALUES (1, 'bob', 1)")
+        for _ in range(2):
+            said = desk.run("sync", status=1)
+            assert "2 rows have this id" in said.out + said.err
+            assert desk.sql("SELECT access FROM documents WHERE access LIKE '%bob%'") == []
+        db.run("UPDATE notes SET readers = 'bob'")
+        desk.sync()
+        assert desk.sql("SELECT access FROM documents") == [('["bob"]',)]
+
+    def test_a_second_row_with_an_old_stamp(self, desk, db):
+        db.notes(3)
+        db.run("CREATE TABLE more (id INTEGER, body TEXT, changed {stamp})")
+        query = "SELECT * FROM notes UNION ALL SELECT * FROM more"
+        configure(desk, db.url, query=query, version="changed", recheck=1)
+        desk.sync()
+        db.run("INSERT INTO more SELECT id, 'other', changed FROM notes WHERE id = 0")
+        desk.sync(status=1)
+
+    def test_a_column_of_another_type_is_a_change(self, desk, db):
+        for kind, value in ("INTEGER", 7), ("TEXT", "7"):
+            db.run(f"CREATE TABLE notes (id INTEGER, code {kind})")
+            db.run("INSERT INTO notes VALUES (1, '7')")
+            configure(desk, db.url)
+            desk.sync()
+            assert fields(desk)["1"]["code"] == value
+            db.run("DROP TABLE notes")

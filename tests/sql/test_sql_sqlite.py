@@ -1,6 +1,7 @@
 import sqlite3
 import subprocess
 import sys
+import tracemalloc
 from contextlib import closing
 
 import pytest
@@ -124,3 +125,34 @@ def test_any_access_cell_gives_names_or_a_reason(cell):
         assert "its access" in str(error)
     else:
         assert all(name and isinstance(name, str) for name in names)
+
+
+def test_a_query_that_never_ends(desk, db):
+    db.notes(1)
+    endless = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n FROM r) SELECT max(n) id FROM r"
+    configure(desk, db.url, query=endless, timeout=0.2)
+    said = desk.spawn("sync", status=1, before=("timeout", "20"))
+    assert "raise timeout" in said.out + said.err
+
+
+def test_a_listing_holds_one_file_at_a_time(db, tmp_path):
+    db.run("CREATE TABLE notes (id INTEGER PRIMARY KEY, data BLOB)")
+    db.run("INSERT INTO notes VALUES (:n, zeroblob(1000000))", *({"n": n} for n in range(40)))
+    source = Sql(db.url, table="notes", content="data")
+    source.open(hr.Context("rows", tmp_path))
+    tracemalloc.start()
+    try:
+        assert len(list(source.scan(None))) == 40
+        assert tracemalloc.get_traced_memory()[1] < 5_000_000
+    finally:
+        tracemalloc.stop()
+        source.close()
+
+
+def test_an_id_that_is_not_utf8_is_not_dropped_in_silence(desk, db):
+    db.run("CREATE TABLE notes (id TEXT, body TEXT)")
+    db.run("INSERT INTO notes VALUES ('tea', 'a'), (CAST(x'636166e9' AS TEXT), 'b')")
+    configure(desk, db.url, text="body")
+    said = desk.run("sync", status=1)
+    assert "cannot be looked up" in said.out + said.err
+    assert desk.texts() == {"tea": "a"}

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
-from urllib.parse import quote
 
 import sqlalchemy as sa
 
@@ -89,36 +88,6 @@ class Dialect:
         )
 
 
-class SQLite(Dialect):
-    def _prepare(self) -> None:
-        if self.url.host or self.url.database in (None, "", ":memory:"):
-            raise ConfigError('url must be "sqlite:///relative.db" or "sqlite:////absolute.db"')
-        self.name = str(self.url.database)
-        self.settle(Path())
-
-    def settle(self, folder: Path) -> None:
-        self._path = (folder / Path(self.name).expanduser()).absolute()
-
-    def engine(self) -> sa.Engine:
-        return sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.QueuePool, **POOL)
-
-    def _connect(self) -> Any:
-        import sqlite3
-
-        if not self._path.is_file():
-            raise Unavailable(f"there is no file {self._path}; correct url")
-        address = f"file:{quote(bytes(self._path))}?mode=ro"
-        connection = sqlite3.connect(address, self.timeout, uri=True, check_same_thread=False)
-        connection.text_factory = lambda data: data.decode(errors="replace")
-        return connection
-
-    def size(self, content: Column) -> Column:
-        return sa.func.length(content)
-
-    def kinds(self, key: object) -> Sequence[type]:
-        return [str, int, float, bytes]  # any column may hold any
-
-
 def dialect_for(url: str, password: str | None, ca: Path | None, timeout: float) -> Dialect:
     match re.split("[+:]", url)[0]:
         case "postgres" | "postgresql":
@@ -132,5 +101,7 @@ def dialect_for(url: str, password: str | None, ca: Path | None, timeout: float)
 
             return MySQL(url, password, ca, timeout)
         case "sqlite":
+            from headrace.sources.sql.sqlite import SQLite
+
             return SQLite(url, password, ca, timeout)
     return Dialect(url, password, ca, timeout)

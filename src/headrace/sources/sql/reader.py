@@ -21,6 +21,7 @@ from headrace.sources.sql.spool import read_ahead
 _BATCH_BYTES = 8 << 20
 _FIRST_BATCH = 100
 _MOST_PARAMETERS = 30_000  # SQLite takes 32,766
+_UNREADABLE_ID = "its id is not valid UTF-8, so it cannot be looked up; use hex() in a query"
 
 
 class Reader:
@@ -50,7 +51,9 @@ class Reader:
         try:
             with self._connected() as connection:
                 rows = statements.relation(self._table, self._query)
-                self._columns = list(connection.execute(statements.no_rows(rows)).keys())
+                with connection.execute(statements.no_rows(rows)) as result:
+                    self._columns = list(result.keys())
+                    types = [column[1] for column in result.cursor.description or ()]
             for name, count in Counter(self._columns).most_common(1):
                 if count > 1:
                     raise Unavailable(f"the query has two columns '{name}'; rename one with AS")
@@ -59,7 +62,8 @@ class Reader:
             self.close()
             raise
         self._layout = Layout(self._roles, self._columns)
-        self._seed = xxh3_64_intdigest(ascii(self._columns).encode())  # a new column is a change
+        # A new column, or a new type, changes the fields of every row.
+        self._seed = xxh3_64_intdigest(ascii((self._columns, types)).encode())
         self._kinds: Kinds = []
         self._downloads = Downloads(context) if self._roles.content else None
 
@@ -77,11 +81,12 @@ class Reader:
                 connection.execution_options(**self._dialect.streaming)
                 with connection.execute(self._sql.listing(self._horizon)) as result:
                     for rows in result.partitions():
-                        yield (refs := self._refs(rows))
+                        yield (refs := self._refs(rows, repeated))
                         unnamed += len(rows) - len(refs)
 
-        if self._roles.version:
-            with self._connected() as connection:
+        with self._connected() as connection:
+            repeated = set(map(id_of, connection.execute(self._sql.repeated())))
+            if self._roles.version:
                 self._horizon = connection.scalar(self._sql.horizon(self._recheck))
         yield from read_ahead(pages())
         if unnamed:
@@ -111,7 +116,7 @@ class Reader:
             )
         return [self._parts(ref.id, found.get(ref.id, []), end) for ref in refs]
 
-    def _refs(self, rows: Iterable[Sequence[Any]]) -> list[Ref]:
+    def _refs(self, rows: Iterable[Sequence[Any]], repeated: set[str]) -> list[Ref]:
         roles, version = self._roles, self._version
         size = len(roles.id)
         access = size + len(roles.content)
@@ -122,7 +127,9 @@ class Reader:
                 refs.append(ref := Ref(id, version(row[evidence:])))
                 if roles.content:
                     ref.size = row[size]
-                if roles.access:
+                if id in repeated:  # only a fetch can tell whether its rows agree
+                    ref.version = None
+                elif roles.access:
                     try:
                         ref.access = principals(row[access:evidence])
                     except HeadraceError:  # closed, until the fetch tells what is wrong
@@ -177,7 +184,7 @@ class Reader:
 
     def _parts(self, id: str, rows: list[Sequence[Any]], end: int) -> list[Document] | Exception:
         if not rows:
-            return Gone()
+            return HeadraceError(_UNREADABLE_ID) if "\ufffd" in id else Gone()
         if len(rows) > 1 and len(set(map(repr, rows))) > 1:
             return HeadraceError(f"{len(rows)} rows have this id; add a column to id")
         try:

@@ -49,6 +49,10 @@ class Statements:
     def sample(self) -> Select:
         return self._select(*self._key).where(*(key.is_not(None) for key in self._key)).limit(1)
 
+    def repeated(self) -> Select:
+        """The keys that several rows have."""
+        return self._select(*self._key).group_by(*self._key).having(sa.func.count() > 1)
+
     def listing(self, horizon: object) -> Select:
         """The key, the size of the content if there is any, the access, and the evidence."""
         sizes = map(self._dialect.size, _named(self._roles.content))
