@@ -110,6 +110,40 @@ def test_sitemaps_their_indexes_and_gzip(desk, site, other):
     assert not other.asked
 
 
+def test_the_sitemaps_of_robots_txt_count_even_if_its_rules_do_not(desk, site):
+    site["/robots.txt"] = f"User-agent: *\nDisallow: /\nSitemap: {site.url}pages.txt"
+    site |= {"/": page("home"), "/pages.txt": f"{site.url}lonely", "/lonely": page("lonely")}
+    assert crawled(desk, site, robots=False).keys() == {"/", "/lonely"}
+    site["/robots.txt"] = 503
+    desk.sync(status=1)
+    assert texts(desk, site.url).keys() == {"/", "/lonely"}
+
+
+def test_each_start_may_have_a_sitemap_in_its_folder(desk, site):
+    site |= {"/a/": page("a"), "/b/": page("b"), "/b/lonely": page("lonely")}
+    site["/b/sitemap.xml"] = f"{site.url}b/lonely"
+    assert "/b/lonely" in crawled(desk, site, "a/", urls=[f"{site.url}b/"])
+
+
+def test_a_page_without_a_type_leads_on(desk, site):
+    site |= {"/": (200, {"Content-Type": None}, page("home", "a")), "/a": page("apple")}
+    assert crawled(desk, site) == {"/": "home", "/a": "apple"}
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<main><nav>menu</nav></main><p>needle",
+        "<header><p>never closed<h2>Title</h2><p>needle",
+        "<table><tr><td>never closed " * 200 + "needle",
+    ],
+    ids=["menu in main", "open header", "open tables"],
+)
+def test_sloppy_markup_hides_no_text(desk, site, markup):
+    site["/"] = markup
+    assert "needle" in crawled(desk, site)["/"].split()
+
+
 def test_depth_is_the_shortest_way_even_if_that_is_slow(desk, site):
     site |= {"/": page("home", "slow", "quick"), "/quick": page("q", "far"), "*": page("any")}
     site |= {"/far": page("far", "both"), "/both": page("both", "last"), "/last": page("l", "out")}

@@ -75,10 +75,46 @@ def test_a_hub_that_moved(desk, site):
 
 def test_a_hub_that_redirects_for_now(desk, site, other):
     site["/hub"] = redirect(302, other.url)
-    for _ in range(2):
-        desk.sync()
+    for _ in range(2):  # a clean rebuild would not find them, so the job is not in step
+        [problem] = desk.sync(status=1)["problems"]
+        assert f"{site.url}hub redirects for now" in problem
         assert texts(desk, site.url).keys() == ALL - {"/hub"}
     assert not other.asked
+
+
+def test_a_temporary_redirect_to_a_page_with_the_same_links_is_in_step(desk, site):
+    site |= {"/hub": redirect(302, "/moved"), "/moved": site["/hub"]}
+    assert counts(desk.sync()) == {"added": 1, "deleted": 1, "unchanged": 3}
+
+
+def test_a_temporary_redirect_that_lasts_a_week_is_permanent(desk, site, monkeypatch):
+    def wait_a_week(clock=time.time):
+        weeks.append(8 * 86400)
+        monkeypatch.setattr(time, "time", lambda: clock() + sum(weeks))
+
+    hub, weeks = site["/hub"], []
+    for _ in range(2):  # the week counts from the latest time that it began
+        site["/hub"] = hub
+        desk.sync()
+        site["/hub"] = redirect(302, "/")
+        desk.sync(status=1)
+        wait_a_week()
+    desk.sync()
+    assert texts(desk, site.url).keys() == {"/"}
+
+
+def test_headers_that_never_end(desk, site):
+    def drip(handler):
+        handler.wfile.write(b"HTTP/1.1 200 OK\r\nServer: ")
+        for _ in range(200):
+            handler.wfile.write(b"x")
+            time.sleep(0.05)
+        return page("late")
+
+    site["/hub"] = drip
+    configure(desk, site.url, timeout=0.3)
+    [failure] = desk.sync(status=1)["failures"]
+    assert "timed out" in failure["reason"] or "no answer" in failure["reason"]
 
 
 def test_pages_that_are_gone_unlinked_or_disallowed_go(desk, site):

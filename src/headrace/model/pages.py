@@ -19,6 +19,9 @@ _LAYOUT = Markdown(
 _SELF_CLOSED = re.compile(r"<(title|script|style|textarea|iframe)\b[^<>]*/>")
 # Menus and forms rely on their styles to keep neighbouring words apart.
 _TOUCHING = re.compile(r"<(?=(?:/?(?:option|button|label|textarea|noscript)|img)\b|/a><a\b)")
+# The parser stops nesting at 512 levels, which leaves text in a table but in none of its cells.
+_FLATTENED = "table > td, table > th, tbody > td, tbody > th, tr > tr, tr > table"
+_TABULAR = re.compile(r"(?i)</?(?:table|tbody|tr|td|th)\b")
 _EMPTY_LINES = re.compile(r"\n(?:\\?\n)+")  # Markdown spells a repeated <br> as a backslash
 _DATES = {
     "created": ("article:published_time", "dcterms.created"),
@@ -27,7 +30,10 @@ _DATES = {
 
 
 def parsed(markup: str) -> Document:
-    return parse(_TOUCHING.sub(" <", _SELF_CLOSED.sub("", markup)), positions=False)
+    markup = _TOUCHING.sub(" <", _SELF_CLOSED.sub("", markup))
+    if (page := parse(markup, positions=False)).select_one(_FLATTENED):
+        return parse(_TABULAR.sub("<br", markup), positions=False)
+    return page
 
 
 def text_of(node: Node) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 import turbohtml
 
 from headrace.database import private_folder
+from headrace.engine.job import Limits as JobLimits
 from headrace.model import (
     ConfigError,
     Context,
@@ -27,6 +28,7 @@ from headrace.sources.web.discovery import Discovery
 from headrace.sources.web.hosts import Hosts
 from headrace.sources.web.markup import check_selector
 from headrace.sources.web.memory import Memory
+from headrace.sources.web.parsers import Parsers
 from headrace.sources.web.rechecks import recheck
 from headrace.sources.web.robots import product
 from headrace.sources.web.scope import Scope, checked
@@ -37,7 +39,7 @@ from headrace.sources.web.visits import Visitor
 class Web(Source):
     """Crawls from `url` or `urls`. docs/sources/web.md explains each setting."""
 
-    version = 1  # raise it with every change to this package that alters what some page yields
+    version = 2  # raise it with every change to this package that alters what some page yields
 
     def __init__(
         self,
@@ -119,8 +121,10 @@ class Web(Source):
         )
         rate = min(filter(None, (self.rate, self.host_rate)), default=None)
         hosts = Hosts(transport, scope, agent, rate, self._robots)
+        parsers = Parsers(agent, self._select, JobLimits(), self.concurrency)
+        self._closing.callback(parsers.close)
         self._visitor = Visitor(
-            hosts, scope, self._setup, agent, self._select, self._raw, self._max_size, self._robots
+            hosts, scope, self._setup, agent, parsers, self._raw, self._max_size, self._robots
         )
         if not context.dry_run:
             self._closing.callback(shutil.rmtree, self._downloads, ignore_errors=True)

@@ -4,6 +4,7 @@ Threads ask for the pages, but their answers are taken in the order of the queue
 lets in does not depend on which answer came first.
 """
 
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -20,6 +21,7 @@ from headrace.sources.web.scope import is_trap
 from headrace.sources.web.visits import Disallowed, Visit, Visitor
 
 _TOO_DEEP = "it, and perhaps others, lie deeper than max_depth"
+_LONGEST_ABSENCE = 7 * 86400  # after which a temporary redirect counts as permanent
 _MOST_RECENT = 20_000
 _AHEAD = 8  # visits under way or waiting to be taken, for each thread
 
@@ -46,9 +48,11 @@ class Crawl:
         self._pool = ThreadPoolExecutor(threads, "headrace-web")
         self._whole = True
         """No page or sitemap that might lead to others has failed."""
-        self._taken = self._listed = 0
+        self._taken = self._indexed = 0
         self._recent: set[str] = set()  # spares the queue on disk most of the repeated links
         self._down: set[str] = set()
+        self._away: deque[tuple[str, int]] = deque()
+        """Known pages that redirect for now, as to one that says "back soon", with their depths."""
         self._left_out: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
 
@@ -71,6 +75,7 @@ class Crawl:
                 self._whole &= not found.problem
                 yield found
         yield from self._drain()
+        yield from self._behind_redirects()
         if not self._whole:  # any page of an earlier sync may lie behind the failure
             self._memory.add_unreached()
             yield from self._drain()
@@ -83,7 +88,7 @@ class Crawl:
         for reason, count in self._left_out.items():
             many = f" and {count - 1:,} more" if count > 1 else ""
             yield Notice(f"left out {self._examples[reason]}{many}: {reason}")
-        if self._whole and self._listed < 2 and self._limits.max_depth:
+        if self._whole and self._indexed < 2 and self._limits.max_depth:
             yield Notice("no links led to further pages; to follow more of them, set within")
 
     def _start(self) -> Iterator[Item]:
@@ -114,6 +119,19 @@ class Crawl:
     def _drain(self) -> Iterator[Item]:
         for stop, visit in self._visits(self._take):
             yield from self._conclude(stop, visit)
+
+    def _behind_redirects(self) -> Iterator[Item]:
+        """Pages that only such a page led to stay. A rebuild would lack them, which is said."""
+        hubs = []
+        while self._away:
+            (url, depth), before = self._away.popleft(), self._indexed
+            self._follow_links(self._memory.recall(url) or Memo(""), depth)
+            yield from self._drain()
+            if self._indexed > before:
+                hubs.append(url)
+        if hubs:
+            kept = "the pages that only it led to stay for a week, or until you exclude it"
+            yield Notice(f"{hubs[0]} redirects for now; {kept}", problem=True)
 
     def _visits(self, take: Callable[[int], list[Stop]]) -> Iterator[tuple[Stop, Visit]]:
         under_way: deque[tuple[Stop, Future[Visit]]] = deque()
@@ -151,19 +169,26 @@ class Crawl:
             self._leave_out(visit.url, str(visit.error))
         if visit.error or visit.url != stop.url:
             self._memory.conclude(stop.url)
-            if stop.memo and visit.temporary:  # as to a page that says "back soon"
-                self._follow_links(stop.memo, stop.depth)
-            elif stop.memo:
+            if stop.memo and not (visit.temporary and self._await_return(stop, stop.memo)):
                 self._memory.forget(stop.url)
         if (memo := visit.memo) and (visit.url == stop.url or self._memory.claim(visit.url)):
-            if not visit.unchanged:
+            if memo.away or not visit.unchanged:
+                memo.away = 0
                 self._memory.remember(visit.url, stop.depth, memo)
             self._follow_links(memo, stop.depth)
             indexed = memo.version is not None
             self._memory.conclude(visit.url, memo.version, memo.canonical if indexed else None)
+            self._indexed += indexed
             if indexed and not memo.canonical:
-                self._listed += 1
                 yield visit.document or _ref(visit.url, memo.version, memo)
+
+    def _await_return(self, stop: Stop, memo: Memo) -> bool:
+        if not memo.away:
+            memo.away = time.time()
+            self._memory.remember(stop.url, stop.depth, memo)
+        if waiting := time.time() - memo.away < _LONGEST_ABSENCE:
+            self._away.append((stop.url, stop.depth))
+        return waiting
 
     def _fail(self, stop: Stop, error: HeadraceError) -> Iterator[Item]:
         url, reason = stop.url, str(error)
@@ -219,7 +244,6 @@ class Crawl:
             if original is None or (
                 original != version and elsewhere and self._scope.is_home(canonical)
             ):
-                self._listed += 1
                 yield _ref(url, version, Memo(""))
 
 

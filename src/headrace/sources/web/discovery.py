@@ -38,12 +38,20 @@ class Discovery:
                     yield down
 
     def _look_around(self, origin: str) -> Iterator[Found]:
-        root = f"{origin}/"
-        declared = self._on_our_hosts(root, self._hosts.rules(origin).sitemaps)
+        root, robots = f"{origin}/", f"{origin}/robots.txt"
+        try:
+            declared = self._on_our_hosts(root, self._hosts.sitemaps(origin))
+            self._memory.note_sitemap(robots, exists=bool(declared))
+        except Down:
+            raise
+        except HeadraceError as error:  # its rules are not obeyed, so the crawl goes on
+            declared = []
+            if self._memory.knows_sitemap(robots):
+                yield Notice(f"cannot read {robots}, which names sitemaps: {error}", problem=True)
         yield from self._walk(declared, "declared", 1)
         # A manual often has one of its own, of which the site's robots.txt knows nothing.
-        first = next(url for url in self._scope.pages if url.startswith(root))
-        folders = [root, folder(first)] if not declared else {folder(first)} - {root}
+        own = {folder(url) for url in self._scope.pages if url.startswith(root)}
+        folders = sorted(own - {root} if declared else own | {root})
         guesses = filter(self._hosts.allows, [f"{each}sitemap.xml" for each in folders])
         yield from self._walk(list(guesses), "guessed", 1)
 

@@ -95,6 +95,10 @@ class Hosts:
                     host.robots = found
         return host.robots
 
+    def sitemaps(self, origin: str) -> list[str]:
+        """Those that robots.txt names, even if its rules are not obeyed."""
+        return (self.rules(origin) if self._obey else self._robots_file(origin)).sitemaps
+
     def follow(self, url: str, read: Callable[[Answer], T]) -> T:
         """Ask for a file that is no page, through redirects to any configured host."""
         for _ in range(MOST_REDIRECTS + 1):
@@ -151,17 +155,24 @@ class Hosts:
         raise Down(origin, host.down or "the sync has ended")
 
     def _read_robots(self, origin: str) -> Robots:
-        """A file that is missing or refused allows all. One that cannot be had allows nothing."""
+        """A file that cannot be had allows nothing."""
+        try:
+            return self._robots_file(origin)
+        except HeadraceError as error:
+            raise self.give_up(origin, f"robots.txt: {error}") from error
+
+    def _robots_file(self, origin: str) -> Robots:
+        """One that is missing or refused allows all."""
 
         def read(answer: Answer) -> Robots:
             return robots.parse(head(answer.chunks(), robots.LARGEST), self._agent)
 
         try:
             return self.follow(f"{origin}/robots.txt", read)
-        except HeadraceError as error:
-            if isinstance(error, Gone | Forbidden | Rejected) and not isinstance(error, Outside):
-                return Robots()
-            raise self.give_up(origin, f"robots.txt: {error}") from error
+        except Outside:
+            raise
+        except (Gone, Forbidden, Rejected):
+            return Robots()
 
 
 def _redirect(url: str, answer: Answer) -> Redirect | None:

@@ -10,6 +10,7 @@ from turbohtml.detect import Detection, detect
 from headrace.model import ConfigError
 from headrace.model.pages import described, parsed, text_of
 from headrace.sources.web import urls
+from headrace.sources.web.scope import LONGEST_URL
 
 _LINKS = "a[href]:not([rel~=nofollow i]), area[href], link[rel~=next i][href]"
 _VALUED = {"max-snippet", "max-image-preview", "max-video-preview", "unavailable_after"}
@@ -34,13 +35,13 @@ class Page(Struct, gc=False):
 
 
 def read(data: bytes, url: str, charset: str | None, agent: str, select: str | None) -> Page:
-    page = parsed(_decoded(data, charset))
+    page = parsed(source := _decoded(data, charset))
     base, canonical, asked, leads = None, None, set(), []
     for tag in page.select("meta[name], base[href], link[rel~=canonical i], frame, iframe"):
         match tag.tag:
             case "meta" if (tag.attr("name") or "").lower() in ("robots", agent):
                 asked |= wishes(tag.attr("content") or "", agent)
-            case "base":
+            case "base" if len(tag.attr("href") or "") <= LONGEST_URL:  # each link gets a copy
                 base = base or urls.resolve(url, tag.attr("href") or "")
             case "link":
                 canonical = canonical or tag.attr("href")
@@ -56,6 +57,8 @@ def read(data: bytes, url: str, charset: str | None, agent: str, select: str | N
     links = dict.fromkeys(urls.resolve_all(base, filter(None, leads)))
     title, fields = described(page)
     text = "\n\n".join(map(text_of, _main_content(page, select)))
+    if not (text or (select and page.select_one(select))):  # as when a <header> is never closed
+        text = text_of(parsed(source).remove(_MENUS))
     canonical = urls.resolve(base, canonical) if canonical else None
     return Page(title, text, fields, list(links), canonical, asked)
 
@@ -94,8 +97,9 @@ def _main_content(page: Document, select: str | None) -> list[Element]:
     if select and (chosen := _outermost(page, select)):
         return chosen
     declared = _outermost(page, ":is(main, [role=main]):not([hidden])")
+    declared = [part.remove(_MENUS) for part in declared]
     if any(part.text.strip() for part in declared):
-        return [part.remove(_MENUS) for part in declared]
+        return declared
     return [body.remove(f"{_MENUS}, {_FRAME}") for body in page.select("body")]
 
 

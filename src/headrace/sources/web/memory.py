@@ -35,6 +35,8 @@ class Memo(Struct, array_like=True, gc=False):
     etag: str = ""
     modified: str = ""
     read: float = 0
+    away: float = 0
+    """Since when it has answered with a temporary redirect."""
 
 
 class Stop(Struct, gc=False):

@@ -10,7 +10,7 @@ from headrace.model.globs import anchored, matcher
 from headrace.network import address
 from headrace.sources.web import urls
 
-_LONGEST_URL = 2048
+LONGEST_URL = 2048
 _MOST_REPEATS = 4
 _SITEMAP = re.compile(r"(?i)/[^/?]*sitemap[^/?]*\.xml(\.gz)?(\?|$)").search
 _ASSETS = "css js mjs map woff woff2 ttf otf eot ico exe msi dmg pkg deb rpm apk iso whl jar"
@@ -62,7 +62,7 @@ def checked(setting: str) -> str:
 
 def is_trap(url: str) -> bool:
     """A wrong relative link makes paths that grow for ever, as in /a/b/a/b/a/b/."""
-    if len(url) > _LONGEST_URL:
+    if len(url) > LONGEST_URL:
         return True
     if url.count("/") < _MOST_REPEATS + 3:
         return False

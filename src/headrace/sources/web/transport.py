@@ -3,6 +3,7 @@
 It uses http.client because httpx takes more time for a request than all the rest of a page's way.
 """
 
+import io
 import socket
 import ssl
 import threading
@@ -21,12 +22,40 @@ from headrace.network import _no_answer, _reading, authorization, retry_after
 from headrace.sources.web import urls
 from headrace.sources.web.bodies import CHUNK, gunzipped
 
-_SLOWEST = 10_000  # bytes a second; a slower body uses up the time-out
+_SLOWEST = 10_000  # bytes a second; a slower answer uses up the time-out
+
+
+class _Paced(io.RawIOBase):
+    """A socket's own time-out would let headers or a body trickle in for ever."""
+
+    def __init__(self, raw: io.RawIOBase, timeout: float) -> None:
+        self._raw, self._allowed, self._since = raw, timeout, 0.0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size, now = self._raw.readinto(buffer) or 0, time.monotonic()
+        self._since = self._since or now
+        self._allowed += size / _SLOWEST
+        if now - self._since > self._allowed:
+            raise TimeoutError("timed out")
+        return size
+
+    def close(self) -> None:
+        self._raw.close()
+        super().close()
+
+
+class _Response(HTTPResponse):
+    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
+        super().__init__(sock, *args, **kwargs)
+        self.fp = io.BufferedReader(_Paced(self.fp.detach(), sock.gettimeout() or 0))
 
 
 class Answer:
-    def __init__(self, response: HTTPResponse, host: str, timeout: float) -> None:
-        self._response, self._host, self._timeout = response, host, timeout
+    def __init__(self, response: HTTPResponse, host: str) -> None:
+        self._response, self._host = response, host
         self.status = response.status
         self.fields = [(name.lower(), value.strip()) for name, value in response.msg.raw_items()]
         """The headers, some of which may be repeated."""
@@ -49,13 +78,9 @@ class Answer:
         return self._raw()
 
     def _raw(self) -> Iterator[bytes]:
-        deadline = time.monotonic() + self._timeout
         with _translated(self._host):
             while chunk := self._response.read1(CHUNK):
                 yield chunk
-                deadline += len(chunk) / _SLOWEST
-                if time.monotonic() > deadline:
-                    raise TimeoutError("timed out")
             if self._response.length:
                 raise ConnectionError("the answer was cut short")
         self._response.close()
@@ -66,6 +91,7 @@ class _Line:
 
     def __init__(self, origin: str, connection: HTTPConnection, headers: Mapping[str, str]) -> None:
         self.origin, self.connection, self.headers = origin, connection, headers
+        connection.response_class = _Response
         self.prefix = ""
         """A proxy for plain HTTP is told the whole URL."""
 
@@ -112,7 +138,7 @@ class Transport:
                 with _translated(host):
                     response = line.get(url, headers)
                 with response:
-                    yield Answer(response, host, self._timeout)
+                    yield Answer(response, host)
                     reusable = response.isclosed() or _drained(response)
             finally:
                 if not reusable:

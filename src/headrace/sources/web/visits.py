@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache, partial
 from itertools import chain
@@ -17,10 +17,13 @@ from headrace.sources.web import markup, urls
 from headrace.sources.web.bodies import TOO_LARGE, Download, head
 from headrace.sources.web.hosts import MOST_REDIRECTS, Hosts, Outside, Redirect, Rejected
 from headrace.sources.web.memory import Memo
+from headrace.sources.web.parsers import Parsers
 from headrace.sources.web.scope import Scope
 from headrace.sources.web.transport import Answer
 
 _HTML = ("text/html", "application/xhtml+xml")
+_BEGINS_AS_HTML = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|head|body)\b").match
+_SNIFFED = 1024
 _LARGEST_PAGE = 32 << 20
 _STREAMED_ABOVE = 1 << 20
 _TICK = 2  # seconds; dates, and the ETags made from them, cannot tell closer edits apart
@@ -50,7 +53,7 @@ class Visitor(Struct):
     scope: Scope
     setup: str
     agent: str
-    select: str | None
+    parsers: Parsers
     raw: bool
     max_size: int
     robots: bool
@@ -118,15 +121,19 @@ class Visitor(Struct):
         settled = any(stamp) and _is_settled(modified, headers.get("date", ""))
         if settled and not (wishes or canonical):  # headers can change while the validators stay
             memo.etag, memo.modified = stamp
-        whole = True
+        whole, chunks = True, answer.chunks()
+        if not doc.type:  # a browser would look, too
+            chunks = chain([start := head(chunks, _SNIFFED)], chunks)
+            doc.type = memo.type = _HTML[0] if _BEGINS_AS_HTML(start) else ""
         if doc.type in _HTML:
-            page = self._page(doc, answer, found[1] if (found := _CHARSET(type)) else None)
+            charset = found[1] if (found := _CHARSET(type)) else None
+            page = self._page(doc, answer.size or 0, chunks, charset)
             wishes |= page.wishes if self.robots else set()
             canonical, memo.size = canonical or page.canonical, doc.size
             if "nofollow" not in wishes:
                 memo.links = list(filter(self.scope.hosts, page.links))
         else:
-            doc.content = self._file(answer, file)
+            doc.content = self._file(answer.size or 0, chunks, file)
             whole = isinstance(doc.content, bytes)
         if whole:
             memo.version = _digest(doc)
@@ -150,11 +157,13 @@ class Visitor(Struct):
                 canonical = urls.resolve(url, link[1])
         return wishes, None if canonical == url else canonical
 
-    def _page(self, doc: Document, answer: Answer, charset: str | None) -> markup.Page:
+    def _page(
+        self, doc: Document, size: int, chunks: Iterator[bytes], charset: str | None
+    ) -> markup.Page:
         most = min(self.max_size, _LARGEST_PAGE)
-        if (answer.size or 0) > most or len(data := head(answer.chunks(), most)) > most:
+        if size > most or len(data := head(chunks, most)) > most:
             raise Skip(TOO_LARGE if most == self.max_size else "a page larger than 32 MiB")
-        page = markup.read(data, doc.url, charset, self.agent, self.select)
+        page = self.parsers.read(data, doc.url, charset)
         if self.raw:
             doc.content = data
         else:
@@ -162,8 +171,9 @@ class Visitor(Struct):
             doc.fields = page.fields | {"type": doc.type}
         return page
 
-    def _file(self, answer: Answer, file: Callable[[], Path] | None) -> bytes | Download | None:
-        size, chunks = answer.size or 0, answer.chunks()
+    def _file(
+        self, size: int, chunks: Iterator[bytes], file: Callable[[], Path] | None
+    ) -> bytes | Download | None:
         start = b"" if size > _STREAMED_ABOVE else head(chunks, _STREAMED_ABOVE)
         if (size := max(size, len(start))) > self.max_size:
             raise Skip(TOO_LARGE)
