@@ -1,9 +1,11 @@
 """Answers that no real server gives on request, from a stand-in."""
 
 import json
+import sqlite3
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
 
@@ -13,9 +15,13 @@ KEYS = [f"n{n}.txt" for n in range(6)]
 DATE = "2020-01-01T00:00:00.000Z"
 
 
+def tag(key):
+    return f'"{key.encode().hex()}"'
+
+
 def page(keys, token=None, truncated=False):
     contents = "".join(
-        f'<Contents><Key>{key}</Key><Size>4</Size><ETag>"e"</ETag>'
+        f"<Contents><Key>{key}</Key><Size>4</Size><ETag>{tag(key)}</ETag>"
         f"<LastModified>{DATE}</LastModified></Contents>"
         for key in keys
     )
@@ -28,13 +34,18 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url = urlsplit(self.path)
         query = dict(parse_qsl(url.query))
-        is_object = url.path.endswith(".txt")
-        status, body, *headers = (200, "text") if is_object else self.server.listing(query, self)
+        if url.path.endswith(".txt"):
+            status, body, *headers = self.server.object(unquote(url.path), self)
+        else:
+            status, body, *headers = self.server.listing(query, self)
         self.send_response(status)
         for header in [("Content-Length", len(body)), *headers]:
             self.send_header(*header)
         self.end_headers()
-        self.wfile.write(body.encode())
+        if self.command == "GET":
+            self.wfile.write(body.encode())
+
+    do_HEAD = do_GET
 
     def log_message(self, *_):
         pass
@@ -48,10 +59,12 @@ def server(tmp_path):
 
         def sync(**settings):
             keys = {"url": "s3://docs", "access_key_id": "id", "secret_access_key": "the-key"}
-            job = hr.Job("docs", source | (settings or keys), [], retries=hr.Retries(patience=0))
+            table, retries = hr.SQLite(tmp_path / "out.db"), hr.Retries(patience=0)
+            job = hr.Job("docs", source | (settings or keys), outputs=[table], retries=retries)
             return job.sync(tmp_path)
 
         running.listing, running.sync = lambda query, _: page(KEYS), sync
+        running.object = lambda path, _: (200, "text")
         yield running
         running.shutdown()
 
@@ -82,10 +95,44 @@ def test_an_empty_page_is_not_the_end(server):
     assert server.sync().added == 6
 
 
-def test_keys_with_empty_parts_harm_only_themselves(server):
-    server.listing = lambda query, _: page(["a//b.txt", *KEYS])
-    report = server.sync()
-    assert (report.added, report.skipped) == (6, 1)
+def hold(server, objects):
+    """As Amazon does, which unlike MinIO takes every key as it is."""
+
+    def object(path, request):
+        if (key := path.removeprefix("/docs/")) not in objects:
+            return 404, ""
+        if request.headers.get("If-Match", tag(key)) != tag(key):
+            return 412, ""
+        dated = "Last-Modified", "Wed, 01 Jan 2020 00:00:00 GMT"
+        return 200, objects[key], ("ETag", tag(key)), dated
+
+    server.object = object
+    server.listing = lambda query, _: page(k for k in objects if k > query.get("start-after", ""))
+
+
+def test_keys_with_empty_parts_or_a_leading_slash_are_indexed(server, tmp_path):
+    objects = {"//c.txt": "deep", "/d.txt": "lead", "a b//b.txt": "pair", "a b/b.txt": "lone"}
+    hold(server, objects)
+    assert server.sync().added == 4
+    with closing(sqlite3.connect(tmp_path / "out.db")) as database:
+        texts = dict(database.execute("SELECT url, text FROM documents"))
+    assert texts == {f"s3://docs/{key}".replace(" ", "%20"): text for key, text in objects.items()}
+    assert server.sync().fetched == 0
+    del objects["/d.txt"]
+    assert server.sync().deleted == 1
+
+
+def test_keys_that_differ_only_by_a_leading_slash_are_reported(server):
+    hold(server, {"/a.txt": "lead", "a.txt": "bare", "b.txt": "fine"})
+    for _ in range(2):
+        report = server.sync()
+        assert not report.ok and "rename one" in str(report.failures)
+
+
+def test_a_wrong_clock_is_no_denial(server):
+    said = "<Error><Code>RequestTimeTooSkewed</Code><Message>Too large</Message></Error>"
+    server.listing = lambda query, _: (403, said)
+    assert "this machine's clock" in server.sync().problems[0]
 
 
 def test_a_bucket_is_followed_to_its_region(server):

@@ -128,23 +128,20 @@ class RemoteCases(SourceSuite):
     def test_a_read_that_overlaps_a_write_is_thrown_away(self, remote, tmp_path):
         size = 10 << 20
         remote.write("big.txt", b"a" * size, LONG_AGO)
-        with Relay(remote.server.port, 0.05) as relay:
+
+        class Overwriting(Relay):
+            """Passes nothing on while the file is written, so the read cannot finish first."""
+
+            def __setattr__(self, name, value):
+                if name == "received" and value and self.received < 1 << 20 <= value:
+                    remote.write("big.txt", b"b" * size, LONG_AGO + 5)
+                super().__setattr__(name, value)
+
+        with Overwriting(remote.server.port) as relay:
             source = make_source(remote.settings(relay.port))
             source.open(hr.Context("job", tmp_path))
             [ref] = source.scan(None)
-
-            def overwrite():
-                while relay.received < 1 << 20:
-                    time.sleep(0.001)
-                remote.write("big.txt", b"b" * size, LONG_AGO + 5)
-
-            writer = threading.Thread(target=overwrite, daemon=True)
-            writer.start()
-            try:
-                doc = source.fetch(ref)
-            except hr.Retry:
-                writer.join()
-                doc = source.fetch(ref)
+            doc = source.fetch(ref)
             source.close()
         assert set(doc.read()) == {ord("b")} and doc.size == size
 

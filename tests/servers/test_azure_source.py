@@ -58,6 +58,15 @@ def test_a_shared_access_signature_and_a_large_blob(desk, container, settings):
     assert desk.sync()["fetched"] == 0
 
 
+def test_names_with_empty_parts_or_a_last_space(desk, container, settings):
+    names = ["a//b.txt", "a/b.txt", "a/b.txt "]
+    for name in names:
+        container.upload_blob(f"docs/{name}", f"<{name}>")
+    configure(desk, settings)
+    desk.sync()
+    assert desk.texts() == {name: f"<{name}>" for name in names}
+
+
 def test_wrong_credentials_give_one_line(desk, settings):
     configure(desk, settings | {"account_key": b64encode(b"not the key").decode()})
     assert "were refused" in one_line(desk)

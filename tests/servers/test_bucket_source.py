@@ -47,14 +47,26 @@ class TestS3(RemoteCases):
     many = 2400
 
 
-def test_folder_markers_and_keys_that_cannot_be_asked_for_harm_nothing(desk, remote):
+def test_folder_markers_are_no_documents_and_spaces_are_kept(desk, remote):
     for id, text in ("", ""), ("folder/", ""), ("a.txt", "plain"), ("a.txt ", "spaced"):
         remote.write(id, text)
     remote.put(" lead.txt", "at the root")
     configure(desk, remote.settings() | {"url": f"s3://{remote.bucket}"})
-    assert counts(desk.sync()) == {"added": 3, "skipped": 1}
-    assert desk.texts()["our docs/a.txt"] == "plain"
+    assert counts(desk.sync()) == {"added": 4}
+    assert [desk.texts()[f"our docs/a.txt{end}"] for end in ("", " ")] == ["plain", "spaced"]
     assert desk.sync()["fetched"] == 0
+
+
+def test_a_misspelt_folder_is_pointed_out(desk, remote):
+    configure(desk, remote.settings() | {"url": f"s3://{remote.bucket}/our dcos"})
+    assert "no key in the bucket begins with 'our dcos/'" in desk.run("sync").err
+
+
+def test_a_bucket_may_be_named_as_its_servers_name_begins(desk, remote, server):
+    server.client.create_bucket(Bucket="127")
+    server.client.put_object(Bucket="127", Key="a.txt", Body="text")
+    configure(desk, remote.settings() | {"url": "s3://127"})
+    assert counts(desk.sync()) == {"added": 1}
 
 
 def test_wrong_credentials_give_one_line(desk, remote):

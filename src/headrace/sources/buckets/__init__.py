@@ -2,11 +2,23 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import IO
 
-from headrace.model import ConfigError, Context, Document, Ref, Skip, Unavailable
+from headrace.model import (
+    ConfigError,
+    Context,
+    Document,
+    Gone,
+    HeadraceError,
+    Item,
+    Notice,
+    Ref,
+    Skip,
+    Unavailable,
+)
 from headrace.model.errors import suggest
 from headrace.model.extras import need_extra
 from headrace.sources.buckets.clouds import CLOUDS
@@ -14,8 +26,9 @@ from headrace.sources.remote.source import RemoteFiles, quoted
 
 _URL = r"(?s)(s3|gs|az)://([\w.-]+)(?:/(.*?))?/?"
 _ENDPOINT = r"https?://[^/\s@]+(/[^\s?#]*)?"
-_UNSPEAKABLE = r"(^|/)\.{0,2}/|(^|/)\.\.?$|\s$"
-"""Keys that are tidied on their way into a URL, and would then name another object."""
+_DOTS = r"(^|/)\.\.?(/|\Z)"
+"""These parts are resolved on their way into a URL, which would then name another object."""
+_UNTIDY = rf"{_DOTS}|(^|/)/|\s\Z"
 
 
 class Bucket(RemoteFiles):
@@ -43,7 +56,7 @@ class Bucket(RemoteFiles):
         timeout: float = 30,
     ) -> None:
         need_extra("s3", "the s3 source", "opendal")
-        if not (match := re.fullmatch(_URL, url)) or re.search(_UNSPEAKABLE, match[3] or ""):
+        if not (match := re.fullmatch(_URL, url)) or re.search(_UNTIDY, match[3] or ""):
             raise ConfigError("the url must look like s3://bucket/folder, or begin gs:// or az://")
         scheme, self._bucket, folder = match.groups()
         self._cloud, self._prefix = CLOUDS[scheme], f"{folder}/" if folder else ""
@@ -87,11 +100,13 @@ class Bucket(RemoteFiles):
         self._client = Client(self._cloud.service, options, self._prefix, self._timeout)
         self._last, self._beyond = "", cache(self._client.after)
 
-    def scan(self, checkpoint: None) -> Iterator[Ref]:
+    def scan(self, checkpoint: None) -> Iterator[Item]:
         wants = self._selection.wants
         for page in self._client.pages():
             self._last = page[-1].id
             yield from [ref for ref in page if wants(ref.id)]
+        if self._prefix and not self._last:
+            yield Notice(f"no key in the bucket begins with '{self._prefix}'")
 
     def exists(self, ref: Ref) -> bool:
         """Keys come in order. But the library takes a page that makes no sense for the last."""
@@ -99,8 +114,24 @@ class Bucket(RemoteFiles):
         return unreached and ref.id in self._beyond(self._last)
 
     def fetch(self, ref: Ref) -> Document:
-        if re.search(_UNSPEAKABLE, ref.id):
-            raise Skip("its key ends in a space, or has an empty, '.' or '..' part")
+        """The library lists `/a` as `a`, so at the bucket's top an id can stand for either."""
+        if self._prefix:
+            return self._fetch(ref)
+        slashed = Ref(f"/{ref.id}", ref.version)
+        try:
+            document = self._fetch(ref)
+        except Gone:
+            return self._fetch(slashed).replace(id=ref.id)
+        with suppress(Gone):
+            if document.version != ref.version and self._version(slashed.id) == ref.version:
+                raise HeadraceError("the bucket has this key with a leading slash too; rename one")
+        return document
+
+    def _fetch(self, ref: Ref) -> Document:
+        if re.search(_DOTS, ref.id):
+            raise Skip("its key has a part that is '.' or '..'")
+        if self._cloud is CLOUDS["gs"] and re.search(_UNTIDY, ref.id):
+            raise Skip("its key has an empty part, or ends in a space")
         return super().fetch(ref)
 
     def _version(self, id: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import IO, Any
 
 from opendal import AsyncOperator, exceptions
@@ -12,7 +13,7 @@ from opendal.types import Entry, Metadata
 from headrace.model import Forbidden, Gone, HeadraceError, Ref, Retry, Unavailable
 from headrace.sources.buckets.clouds import Options
 from headrace.sources.remote.loop import begin, complete
-from headrace.sources.remote.source import mark_of, size_of, version
+from headrace.sources.remote.source import mark_of, quoted, size_of, version
 
 _PAGE = 1000
 _PIECE = 8 << 20
@@ -33,7 +34,8 @@ class Client:
     def __init__(self, service: str, options: Options, prefix: str, timeout: float) -> None:
         self._service, self._options, self._timeout = service, options, timeout
         self._prefix, self._answered = prefix, False
-        self._connect()
+        self._bucket_setting = "bucket" if "bucket" in options else "container"
+        self._operator = lru_cache(64)(self._connect)
 
     def pages(self, after: str = "") -> Iterator[list[Ref]]:
         """Each is asked for while the one before it is being worked through."""
@@ -72,14 +74,25 @@ class Client:
                 return found
         return expected if tag else self.version(id)
 
-    def _connect(self) -> None:
+    def _connect(self, beginning: str) -> AsyncOperator:
+        """For the keys that begin so."""
         options = {name: value for name, value in self._options.items() if value}
-        with self._translated(listing=True):
-            self._operator = (
-                AsyncOperator(self._service, **options)
-                .layer(TimeoutLayer(self._timeout, self._timeout))
-                .layer(RetryLayer(max_times=2, min_delay=0.1))  # spares starting a listing again
-            )
+        options[self._bucket_setting] += beginning
+        return (
+            AsyncOperator(self._service, **options)
+            .layer(TimeoutLayer(self._timeout, self._timeout))
+            .layer(RetryLayer(max_times=2, min_delay=0.1))  # spares starting a listing again
+        )
+
+    def _way_to(self, id: str) -> tuple[AsyncOperator, str]:
+        """The library drops a path's outer spaces and empty parts, but not a bucket name's."""
+        path = f"/{self._prefix}{id}"
+        if path[-1].isspace():
+            return self._operator(f"{quoted(path)}#"), "never sent"
+        before, empty_part, after = path.rpartition("//")
+        if empty_part:
+            return self._operator(f"{quoted(before)}/"), f"/{after}"
+        return self._operator(""), path
 
     async def _first_page(self, after: str) -> tuple[AsyncIterator[Entry], list[Ref]]:
         try:
@@ -89,15 +102,14 @@ class Client:
             if not home or home[1] == self._options["region"]:
                 raise
             self._options["region"] = home[1]
-            self._connect()
+            self._operator.cache_clear()
             return await self._start(after)
 
     async def _start(self, after: str) -> tuple[AsyncIterator[Entry], list[Ref]]:
-        can_skip = after and self._operator.capability().list_with_start_after
+        bucket = self._operator("")
+        can_skip = after and bucket.capability().list_with_start_after
         start = self._prefix + after if can_skip else None
-        entries = aiter(
-            await self._operator.list(self._path(""), recursive=True, start_after=start)
-        )
+        entries = aiter(await bucket.list(f"/{self._prefix}", recursive=True, start_after=start))
         return entries, await self._page(entries)
 
     async def _page(self, entries: AsyncIterator[Entry]) -> list[Ref]:
@@ -110,13 +122,12 @@ class Client:
         return page
 
     async def _stat(self, id: str) -> str:
-        return _version(await self._operator.stat(self._path(id)))
+        operator, path = self._way_to(id)
+        return _version(await operator.stat(path))
 
     async def _read(self, id: str, **options: Any) -> bytes:
-        return await self._operator.read(self._path(id), **options)
-
-    def _path(self, id: str) -> str:
-        return f"/{self._prefix}{id}"  # the slash keeps a leading space from being trimmed
+        operator, path = self._way_to(id)
+        return await operator.read(path, **options)
 
     @contextmanager
     def _translated(self, *, listing: bool = False) -> Iterator[None]:
@@ -127,7 +138,9 @@ class Client:
 
     def _meaning(self, error: Exception, listing: bool) -> Exception:
         text, reason = str(error), _reason(str(error))
-        bucket = self._options.get("bucket") or self._options["container"]
+        bucket = self._options[self._bucket_setting]
+        if "RequestTimeTooSkewed" in text:
+            return Unavailable(f"this machine's clock is too far from that of '{bucket}'; set it")
         if re.search(_WRONG_KEYS, text):
             return Unavailable(f"the credentials for '{bucket}' were refused: {reason}")
         if re.search(r"(?i)(load|signing).*credential|signing http request", text):

@@ -50,8 +50,11 @@ def _has_file(variable: str, usual: str) -> bool:
 
 
 def _s3(bucket: str, settings: Options, machine: bool) -> Options:
+    endpoint = settings["endpoint"]
     return settings | {
         "bucket": bucket,
+        # The empty login keeps the library from asking example.com for docs at docs.example.com.
+        "endpoint": endpoint and endpoint.replace("//", "//@", 1),
         "region": settings["region"] or "us-east-1",  # a bucket elsewhere says where it is
         "disable_ec2_metadata": str(not machine).lower(),
         "disable_config_load": "true" if settings["access_key_id"] else None,
