@@ -110,3 +110,17 @@ def test_addresses_keep_their_parts(user, path):
     url = f"smb://{quote(user)}@[::1]:445/{quote('/'.join(path))}"
     found = address(url, "smb://host")
     assert (found.user, found.host, found.port, found.names) == (user, "::1", 445, path)
+
+
+def test_a_remembered_bucket_stays_in_its_cloud_whatever_the_shell_says(tmp_path, monkeypatch):
+    project = hr.Project(state=tmp_path)
+    remembered = hr.Job("docs", Nothing(), outputs=[hr.SQLite(tmp_path / "out.db")])
+    remembered.folder = "s3://docs"
+    remembered.sync(tmp_path)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
+    assert project.job("docs").source.endpoint == "https://s3.amazonaws.com"
+
+
+class Nothing(hr.Source):
+    def scan(self, checkpoint):
+        return []

@@ -18,6 +18,7 @@ from headrace.sources.files import Files
 from headrace.store.known_archive import KnownArchive
 
 _COLLECTION = "collection:"
+_CLOUDS = {"s3": "https://s3.amazonaws.com", "gs": "https://storage.googleapis.com"}
 _Remembered = dict[str, Path | Address]
 """By job, what was synced without a configuration."""
 
@@ -195,7 +196,9 @@ class Project:
 
     def _place_job(self, name: str, place: Path | Address, password: str | None) -> Job:
         if isinstance(place, Address):
-            return self._bare_job(name, str(place), place.source(password))
+            # Or an endpoint that is set for another job would stand in for the cloud's own.
+            endpoint = place.endpoint or _CLOUDS.get(place.url.partition(":")[0])
+            return self._bare_job(name, str(place), Address(place.url, endpoint).source(password))
         was_archive = KnownArchive(self.state, name).identity()  # its disk may be away
         if was_archive or os.path.isfile(place / ".catalogue" / "catalogue.db"):
             return self._bare_job(name, place, make_source({"type": "archive", "path": place}))
