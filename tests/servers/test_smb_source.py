@@ -19,6 +19,7 @@ from windows_helper import (
     descriptor,
 )
 
+from headrace.sources.smb import Smb
 from servers.harness import run
 from servers.recipes import samba
 from servers.remote_cases import (
@@ -133,6 +134,19 @@ def test_a_change_of_permissions_moves_no_time_and_costs_no_fetch(desk, remote):
     assert file.stat().st_mtime == LONG_AGO
     assert desk.sync()["fetched"] == 0
     assert readers(desk) == {"a.txt": "ann eve"}
+
+
+def test_a_file_replaced_after_the_listing_has_its_own_readers(desk, remote, monkeypatch):
+    file = remote.write("a.txt", "heron for all", LONG_AGO)
+    remote.permit("a.txt", [(ALLOW, READ, STAFF)])
+    secret = remote.write(".next", "heron for one alone", LONG_AGO)
+    remote.permit(".next", [(ALLOW, READ, ANN)])
+    fetch = Smb.fetch
+    monkeypatch.setattr(Smb, "fetch", lambda *given: secret.replace(file) and fetch(*given))
+    with_people(desk, remote.settings())
+    desk.sync()
+    assert desk.found("alone") == ["a.txt"]
+    assert readers(desk) == {"a.txt": "ann"}
 
 
 def test_a_folder_must_let_people_through(desk, remote):

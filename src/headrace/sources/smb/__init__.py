@@ -86,8 +86,8 @@ class Smb(RemoteTree):
         except HeadraceError as error:
             message = (
                 f"cannot read the share's own permissions ({error}), so nobody finds its files; "
-                "if it admits everybody, set share_permissions = false, or else use an "
-                "administrator's account"
+                "if Get-SmbShareAccess, or Samba's sharesec --view, shows that it admits everyone, "
+                "set share_permissions = false; or else use an administrator's account"
             )
             self._notices.append(Notice(message, problem=True))
 
@@ -100,7 +100,7 @@ class Smb(RemoteTree):
 
     def fetch(self, ref: Ref) -> Document:
         document = super().fetch(ref)
-        if self._of_files and ref.version is None:  # no listing has just told its access
+        if self._of_files and document.version != ref.version:  # not the file that was listed
             folder, slash, name = (self._root + ref.id).rpartition("/")
             [access] = self._permissions.of(folder + slash, [name])
             if isinstance(access, HeadraceError):
