@@ -41,12 +41,13 @@ class TestSftp(TreeCases):
     without_access = {}
 
 
-def test_an_edit_within_the_second_is_found_though_the_servers_clock_is_behind(desk, remote):
-    """The second lasts a second from when it is first seen, whatever our own clock says."""
+@pytest.mark.parametrize("tick", [1, 2])
+def test_an_edit_within_the_tick_is_found_though_the_servers_clock_is_behind(desk, remote, tick):
+    """A tick lasts from when it is first seen, whatever our own clock says. FAT's are even."""
     configure(desk, remote.settings())
-    second = int(time.time()) - 3600
+    second = int(time.time()) // 2 * 2 - 3600 + tick
     remote.write("a.txt", "one", second)
-    edit = threading.Timer(0.9, remote.write, ["a.txt", "two", second])
+    edit = threading.Timer(tick - 0.1, remote.write, ["a.txt", "two", second])
     edit.start()
     desk.sync()
     edit.join()

@@ -98,7 +98,8 @@ class Client:
             raise HeadraceError("the server gives no sizes or no times of files")
         # A change of mode or owner may be why the file can no longer be read.
         found = version(attrs.size, attrs.mtime, f"{attrs.permissions}.{attrs.uid}.{attrs.gid}")
-        return self._ticks.note(found, attrs.mtime, tick=1)
+        tick = 1 if attrs.mtime % 2 else 2  # FAT's times are all even
+        return self._ticks.note(found, attrs.mtime, tick)
 
     def _path(self, id: str) -> bytes:
         return self._root + _encoded(id)
