@@ -249,6 +249,31 @@ def test_choosing_folders(mailbox, desk):
     assert mailbox.indexed() == ["0", "3"]
 
 
+def test_a_misspelt_exclusion_is_pointed_out(mailbox, desk):
+    mailbox.add("personal", folder="Private")
+    mailbox.configure(exclude="Privat")
+    assert "no folder 'Privat' to exclude; did you mean 'Private'?" in desk.run("sync").err
+
+
+def test_a_folder_renamed_in_mid_sync_brings_no_storm_of_logins(mailbox, desk, monkeypatch):
+    mailbox.add(*many(60), folder="Old")
+    messages, log_in, logins = account.Account.messages, account.Account._log_in, []
+
+    def renaming(self, folder):
+        found = messages(self, folder)
+        if folder == "Old":
+            mailbox.client.rename_folder("Old", "New")
+            messages(self, "INBOX")
+        return found
+
+    monkeypatch.setattr(account.Account, "messages", renaming)
+    monkeypatch.setattr(account.Account, "_log_in", lambda self: logins.append(log_in(self)))
+    assert counts(desk.sync(status=1)) == {"failed": 60}
+    assert len(logins) == 1
+    desk.sync("--confirm-deletes")
+    assert mailbox.indexed() == many(60)
+
+
 def test_a_folder_that_becomes_unreadable_is_closed(mailbox, desk):
     mailbox.add("open")
     mailbox.add("secret", folder="Board")

@@ -23,7 +23,7 @@ from headrace.model import (
     Unlisted,
 )
 from headrace.model.extras import need_extra
-from headrace.sources.imap.account import Account, HungUp, Refusal
+from headrace.sources.imap.account import Account, HungUp, Refusal, Unopened
 from headrace.sources.imap.folders import chosen
 from headrace.sources.remote.downloads import Downloads
 
@@ -91,7 +91,7 @@ class Imap(Source):
 
     def scan(self, checkpoint: None) -> Iterator[Item]:
         for folder in chosen(self._account.folders(), self._wanted, self._excluded):
-            if isinstance(folder, Unlisted):
+            if not isinstance(folder, str):
                 yield folder
                 continue
             try:
@@ -120,6 +120,8 @@ class Imap(Source):
         try:
             found = self._account.fetch(folder, validity, uids, "INTERNALDATE", _piece(0))
             return [self._document(r, found.get(uid)) for r, uid in zip(refs, uids, strict=False)]
+        except Unopened as error:
+            return [error] * len(places)
         except (Refusal, HungUp) as error:  # one damaged message spoils the whole command
             return self.fetch_many(refs[: len(places) // 2]) if len(places) > 1 else [error]
 

@@ -17,6 +17,10 @@ class Refusal(HeadraceError):
     """The server said no to one command, or its answer made no sense."""
 
 
+class Unopened(Refusal):
+    """It said no to a whole folder. None is open then, and the connection is still sound."""
+
+
 class HungUp(Retry):
     """The connection ended in mid-command. Dovecot does that when it cannot read a message."""
 
@@ -72,7 +76,13 @@ class Account:
                 client.shutdown()
 
     def _examine(self, client: Any, folder: str) -> tuple[int, int]:
-        status = client.select_folder(folder, readonly=True)
+        self._examined = None
+        try:
+            status = client.select_folder(folder, readonly=True)
+        except Exception as error:
+            if isinstance(meaning := self._meaning(error), Refusal):
+                raise Unopened(str(meaning)) from error
+            raise
         if b"UIDVALIDITY" not in status:
             raise Refusal("the folder has no UIDVALIDITY, so its messages cannot be told apart")
         self._examined = folder, status[b"UIDVALIDITY"]
@@ -90,6 +100,8 @@ class Account:
                     raise self._meaning(error, logging_in=True) from error
             try:
                 yield self._client
+            except Unopened:
+                raise
             except Exception as error:
                 self.close()  # its state is in doubt, and may still show what was since expunged
                 raise self._meaning(error) from error

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from headrace.model import Unlisted
+from headrace.model import Notice, Unlisted
 from headrace.model.errors import suggest
 
 _NO_MESSAGES = {"\\noselect", "\\nonexistent"}
@@ -27,12 +27,12 @@ class Folder(Struct):
 
 def chosen(
     folders: Sequence[Folder], wanted: Sequence[str], excluded: Sequence[str]
-) -> Iterator[str | Unlisted]:
+) -> Iterator[str | Unlisted | Notice]:
     """Their names. A wanted one that is missing may be misspelt or away, so it proves nothing."""
-    for name in wanted:
-        if not any(folder.within(name) for folder in folders):
-            hint = suggest(name, [folder.name for folder in folders])
-            yield Unlisted("", f"there is no folder '{name}'; {hint}")
+    for name, hint in _missing(wanted, folders):
+        yield Unlisted("", f"there is no folder '{name}'; {hint}")
+    for name, hint in _missing(excluded, folders):
+        yield Notice(f"there is no folder '{name}' to exclude; {hint}")
     special = [folder.name for folder in folders if folder.flags & _ONLY_IF_NAMED]
     for folder in {folder.name: folder for folder in folders}.values():
         if folder.flags & _NO_MESSAGES or any(map(folder.within, excluded)):
@@ -41,3 +41,9 @@ def chosen(
         naming = [Folder(name, folder.separator, set()) for name in wanted if folder.within(name)]
         if any(all(map(name.within, unasked)) for name in naming) or not (wanted or unasked):
             yield folder.name
+
+
+def _missing(names: Sequence[str], folders: Sequence[Folder]) -> Iterator[tuple[str, str]]:
+    for name in names:
+        if not any(folder.within(name) for folder in folders):
+            yield name, suggest(name, [folder.name for folder in folders])
