@@ -22,6 +22,10 @@ from servers.relay import Relay
 
 PAGE = Path(__file__).parents[2] / "docs/sources/mediawiki.md"
 PRIVATE = "$wgGroupPermissions['*']['read'] = false;"
+SUPPRESS = (
+    "(new WikiPage(Title::newFromText('libel')))"
+    "->doDeleteArticleReal('', User::newFromName('Admin'), true); DeferredUpdates::doUpdates();"
+)
 _TABLES = ("page", "recentchanges", "templatelinks", "redirect", "archive", "job")
 
 
@@ -178,6 +182,42 @@ def test_a_template_reaches_its_pages_once_the_wiki_has_caught_up(wiki, desk, co
     desk.sync()
     assert desk.texts()["holidays"].strip() == "thirty days"
     assert not requests.listings()
+
+
+def test_a_template_is_followed_for_as_long_as_the_wiki_has_jobs(wiki, desk, configure, requests):
+    wiki.edit("Template:days", "twenty")
+    wiki.edit("holidays", "{{days}} days")
+    wiki.maintain("runJobs")
+    configure(lookback=1)
+    time.sleep(1)
+    desk.sync()
+    requests.clear()
+    time.sleep(1)
+    wiki.edit("Template:days", "thirty")
+    time.sleep(2.1)
+    desk.sync()
+    wiki.maintain("runJobs")
+    desk.sync()
+    assert desk.texts()["holidays"].strip() == "thirty days"
+    assert not requests.listings()
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "a new page", "a fleeting page"])
+def test_a_suppressed_deletion_arrives_at_once(wiki, desk, configure, meanwhile):
+    """It makes no entry that a reader can see."""
+    configure(render=False)
+    wiki.edit("libel", "one")
+    wiki.edit("kept", "two")
+    desk.sync()
+    wiki.maintain("eval", input=SUPPRESS)
+    assert not wiki.sql("SELECT 1 FROM page WHERE page_title = 'libel'")
+    assert not wiki.sql("SELECT 1 FROM recentchanges WHERE rc_title = 'libel' AND rc_type = 3")
+    if meanwhile != "nothing":
+        wiki.edit("Talk:new", "three")
+    if meanwhile == "a fleeting page":
+        wiki.act("delete", title="Talk:new")
+    desk.sync()
+    assert desk.texts() == {"kept": "two"}
 
 
 def test_an_entry_that_comes_late_is_not_missed(wiki, desk, configure, requests, monkeypatch):

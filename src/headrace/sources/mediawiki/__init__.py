@@ -83,9 +83,10 @@ class MediaWiki(Source):
         return to_builtins(feed.position(self._api, self._site.digest))
 
     def changes(self, cursor: Any) -> Iterator[Item]:
-        now = feed.position(self._api, self._site.digest)
+        then = convert(cursor, feed.Position)
+        now = feed.position(self._api, self._site.digest, then.settled if self._render else None)
         asked, told = set[str](), set[str]()
-        for titles in feed.titles(self._api, convert(cursor, feed.Position), now, self._lookback):
+        for titles in feed.titles(self._api, then, now, self._lookback):
             titles = [title for title in dict.fromkeys(titles) if title not in asked]
             asked.update(titles)
             for page in self._affected(titles):
