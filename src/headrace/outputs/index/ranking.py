@@ -60,7 +60,7 @@ def by_document(
     snapshot: Snapshot, ranking: Ranking, scope: Query, limit: int, parts: int
 ) -> Ranked:
     """The best parts of the best documents, each document's together."""
-    depth = 10 * limit
+    depth = (10 if parts > 1 else 2) * limit
     while True:
         ranked = ranking(scope, depth)
         documents = _group(snapshot, ranked)

@@ -66,6 +66,8 @@ def search(
     snippets = Snippets(terms)
     for hit in hits:
         hit.snippet, hit.highlights = snippets.of(hit.text)
+    if mode == "text" and hits and hits[0].score > 1:  # it has every word, so none is misspelt
+        return Hits(hits)
     return Hits(hits, partial(_suggestion, folder, query, job, where, tokens))
 
 

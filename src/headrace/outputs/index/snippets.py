@@ -97,7 +97,11 @@ class Snippets:
 
     def _find(self, folded: str) -> Iterator[_Match]:
         for phrase in self._phrases:
-            if phrase[0] in folded:
+            if len(phrase) == 1:  # compiling a pattern would cost more than all of its uses
+                padded, word, start = f" {folded} ", f" {phrase[0]} ", -1
+                while (start := padded.find(word, start + 1)) >= 0:
+                    yield _Match(start, start + len(phrase[0]), phrase)
+            elif phrase[0] in folded:
                 for found in _pattern(phrase).finditer(folded):
                     yield _Match(found.start(), found.end(), phrase)
 

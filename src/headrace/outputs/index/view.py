@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice
 
-from tantivy import DocAddress, Query
+from tantivy import DocAddress, Occur, Query
 
 from headrace.outputs.index.changes import decode_record
-from headrace.outputs.index.schema import any_keyword, number_of
+from headrace.outputs.index.schema import SCHEMA, any_keyword, number_of
 from headrace.outputs.index.snapshot import Ranked, Snapshot
+from headrace.outputs.index.values import keyword
 
 _TOKENS_PER_MATCH = 4  # a clause costs as much for so many tokens as checking one match does
+_FEW_TOKENS = 8  # which are quicker to follow one by one than to gather into a set
 _FIRST_DEPTH = 8  # times the limit
 
 
@@ -25,7 +27,10 @@ class _Tokens:
 
     @cached_property
     def clause(self) -> Query:
-        return Query.const_score_query(any_keyword("access", self.names), 0)
+        if not 0 < len(self.names) <= _FEW_TOKENS:
+            return Query.const_score_query(any_keyword("access", self.names), 0)
+        terms = (Query.term_query(SCHEMA, "access", keyword(name), "basic") for name in self.names)
+        return Query.const_score_query(Query.boolean_query([(Occur.Should, t) for t in terms]), 0)
 
 
 _prepared = lru_cache(maxsize=32)(_Tokens)
