@@ -1,6 +1,7 @@
 """What a job's process does."""
 
 import ctypes
+import gc
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -45,11 +46,7 @@ def carry_out(tell: Tell, project: Project, name: str, order: Order, follow: boo
     """With `follow`, a sync goes on to watch or to recheck, and tells of every further run."""
     try:
         job, around = project.job(name), partial(progress_to, tell)
-
-        def on_report(report: Report) -> None:
-            tell(report)
-            _give_back_memory()
-
+        on_report = partial(report_to, tell)
         if follow and job.continuous:
             job.recheck(project.state, on_report=on_report, around=around)
         elif follow:
@@ -71,8 +68,10 @@ def _once(job: Job, state: Path, order: Order, observer: Observer) -> Report | l
         time.sleep(_LOCK_SECONDS)
 
 
-def _give_back_memory() -> None:
-    """Else glibc keeps what each run's threads freed, and a waiting process doubles in size."""
+def report_to(tell: Tell, report: Report) -> None:
+    """For a process that goes on: glibc would keep all that each run's threads have freed."""
+    tell(report)
+    gc.collect(0)
     if hasattr(_libc, "malloc_trim"):
         _libc.malloc_trim(0)
 

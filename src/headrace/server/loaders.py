@@ -7,7 +7,7 @@ from headrace.bulk.loader import Loader
 from headrace.config.project import Project
 from headrace.ledger import locked
 from headrace.model import ConfigError
-from headrace.server.errands import progress_to
+from headrace.server.errands import progress_to, report_to
 from headrace.server.keeper import Keeper
 from headrace.sources.push import Push
 from headrace.store.file import open_store
@@ -37,7 +37,8 @@ class Loaders(dict[str, Loader]):
             store = stack.enter_context(closing(open_store(project.state, create=True)))
             break_interrupted(inbox := Inbox(store, collection))
             tell = partial(keeper.hear, ordered=False)
-            loader = Loader(job, inbox, project.ledger.open, tell, lambda: progress_to(tell))
+            on_report, around = partial(report_to, tell), partial(progress_to, tell)
+            loader = Loader(job, inbox, project.ledger.open, on_report, around)
             self[job.name] = keeper.loader = loader
             keeper.direct_loader()
             loader.start()
