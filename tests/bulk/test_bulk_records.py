@@ -158,6 +158,7 @@ def test_deleted_records_leave_the_state_folder(served, desk):
         ({"id": "x", "vector": [float("inf")]}, "NaN or infinity"),
         ({"id": "x", "vector": "1, 2"}, "its vector must be a list of numbers"),
         ({"id": "x", "access": {"ann": False}}, "a list of principals"),
+        ({"id": "x" * 5000, "fields": {"id": 1, "url": "a field"}}, "length <= 4096"),
         ({"id": "x", "deep": json.loads("[" * 40 + "]" * 40)}, "nested more than 32 deep"),
     ],
 )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
 from headrace.bulk import records
-from headrace.bulk.link import Link
+from headrace.bulk.link import Link, is_local
 from headrace.bulk.listener import Listener
 from headrace.bulk.messages import DEFAULT_PORT, VERSION, Ask, Begin, End, Status
 from headrace.bulk.records import Sendable
@@ -24,10 +24,11 @@ class BulkIngester:
         with hr.BulkIngester("localhost", 7391, job="products") as ingester:
             ingester.send({"id": "tea", "title": "Green tea", "price": 4.5})
 
-    `token` defaults to `HEADRACE_TOKEN`. `tls` is a context, or True for the system's trust.
-    `timeout` is how long the server may stay silent. `transaction` is a name, which `commit` or
-    `rollback` ends, or True to make this one ingest all or nothing. The callbacks run in the
-    response thread. A lost server raises `Unavailable`, and wrong usage `ConfigError`.
+    `token` defaults to `HEADRACE_TOKEN`. `tls` is a context, True for the system's trust, or False;
+    by default, only a server on this machine does without. `timeout` is how long the server may
+    stay silent. `transaction` is a name, which `commit` or `rollback` ends, or True for one that
+    this ingest's end commits. The callbacks run in the response thread. A lost server raises
+    `Unavailable`, and wrong usage `ConfigError`.
     """
 
     def __init__(
@@ -37,7 +38,7 @@ class BulkIngester:
         *,
         job: str,
         token: str | None = None,
-        tls: ssl.SSLContext | bool = False,
+        tls: ssl.SSLContext | bool | None = None,
         timeout: float = 60,
         transaction: str | bool | None = None,
         final_merge: bool = False,
@@ -57,6 +58,7 @@ class BulkIngester:
         named = transaction if isinstance(transaction, bool | None) else str(transaction)
         self._begin = Begin(VERSION, job, token, named or False, final_merge, update_spelling)
         self._address, self._timeout = (host, port), timeout
+        tls = not is_local(host) if tls is None else tls
         self._tls = ssl.create_default_context() if tls is True else tls or None
         self._callbacks = on_error, on_status, on_finished, on_abort
         self._link: Link | None = None
@@ -120,7 +122,10 @@ class BulkIngester:
         return self._finish("commit")
 
     def rollback(self) -> Status:
-        """End this ingest and discard its transaction, with all of its earlier ingests."""
+        """End this ingest and discard its transaction, with all of its earlier ingests.
+
+        The state is `cancelled`, or `finished` if there was nothing to discard.
+        """
         return self._finish("rollback")
 
     def cancel(self) -> None:

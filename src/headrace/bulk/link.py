@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from contextlib import ExitStack, suppress
+from ipaddress import ip_address
 
 from msgspec import Raw
 
@@ -54,6 +55,8 @@ class Link:
         self._size = 0
         self._refusals: deque[tuple[Sendable, str, str]] = deque()
         self._ending = self._cancelled = False
+        self._commits_on = {"commit", "end"} if begin.transaction is True else {"commit"}
+        self._commit_sent = False
         self._error: HeadraceError | None = None
         self.responses = threading.Thread(target=self._read, daemon=True)
         self.responses.start()
@@ -122,14 +125,15 @@ class Link:
                         self._flush()
                         continue
                     message = self._outbox.popleft()
+                    self._commit_sent = type(message) is End and message.action in self._commits_on
                     self._changed.notify_all()
                 self._channel.send(message)
 
     def _read(self) -> None:
         try:
             last = self._follow()
-        except (OSError, Garbled) as error:
-            last = Abort(f"lost the connection to {self._server}: {describe(error)}")
+        except Exception as error:  # whatever it is, `end` must not pass it for success
+            last = Abort(f"lost the connection to {self._server}: {describe(error)}{self._fate()}")
         self._channel.close()
         with self._changed:
             if isinstance(last, Abort) and not self._cancelled:
@@ -141,6 +145,14 @@ class Link:
             self.listener.finished(last.status)
         elif not self._cancelled:
             self.listener.aborted(last.reason)
+
+    def _fate(self) -> str:
+        """What has become of a commit that got no answer."""
+        if not self._commit_sent:
+            return ""
+        if self.listener.status.state == "finishing":
+            return "; the transaction is committed, and the server will deliver it"
+        return "; the transaction may have been committed, whole; sending it again does no harm"
 
     def _follow(self) -> Finished | Abort:
         while True:
@@ -163,6 +175,14 @@ class Link:
                 self._changed.notify_all()
 
 
+def is_local(host: str) -> bool:
+    """Whether what is sent there stays on this machine."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
 def _connect(
     address: tuple[str, int], tls: ssl.SSLContext | None, timeout: float, begin: Begin
 ) -> Channel[Response]:
@@ -182,9 +202,11 @@ def _connect(
             on_error.pop_all()
             return channel
     except (OSError, UnicodeError, Garbled) as error:
+        question = f"is `headrace serve` there, {'with' if tls else 'without'} TLS?"
+        if getattr(error, "reason", None) == "WRONG_VERSION_NUMBER":
+            question += " To do without, use headrace:// and --plaintext, or tls=False"
         raise Unavailable(
-            "cannot begin an ingest at {}:{}: ".format(*address)
-            + f"{describe(error)}; is `headrace serve` there, {'with' if tls else 'without'} TLS?"
+            "cannot begin an ingest at {}:{}: ".format(*address) + f"{describe(error)}; {question}"
         ) from error
 
 

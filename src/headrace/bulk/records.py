@@ -15,6 +15,7 @@ from headrace.store.updates import check_mode
 Sendable: TypeAlias = Document | Mapping[str, Any]
 
 _AS_DICT, _AS_DOCUMENT = "d", "D"  # begins the note, so that a record comes back as it was sent
+_MEANINGFUL = ("id", "title", "text", "url", "access", "vector", "mode", "fields")
 _encode = msgpack.Encoder().encode
 
 
@@ -50,17 +51,26 @@ def packed(record: Sendable, mode: str | None, origin: str) -> Raw:
 
 def unpacked(raw: Raw) -> tuple[Sendable, str]:
     """The record, with the origin that it was sent with."""
-    items = msgpack.decode(raw, ext_hook=values.untagged)
-    wire = Pushed(*items)  # unchecked: the server may have refused it for breaking a limit
-    doc = wire.document()
-    if wire.note.startswith(_AS_DOCUMENT):
-        return doc, wire.note[1:]
-    own = {"id": doc.id, "title": doc.title, "text": doc.text, "url": doc.url}
-    rest = {"vector": doc.vector and list(doc.vector), "mode": doc.mode != "replace" and doc.mode}
-    given = {name: value for name, value in (own | rest).items() if value}
-    return doc.fields | given | ({} if doc.access is None else {"access": doc.access}), wire.note[
-        1:
-    ]
+    # Unchecked: the server may have refused it for breaking a limit.
+    wire = Pushed(*msgpack.decode(raw, ext_hook=values.untagged))
+    doc, form, origin = wire.document(), wire.note[:1], wire.note[1:]
+    return doc if form == _AS_DOCUMENT else _dict(doc), origin
+
+
+def _dict(doc: Document) -> dict[str, Any]:
+    """The reverse of `_document`."""
+    fields = dict(doc.fields)
+    own = {
+        "id": doc.id,
+        "title": doc.title,
+        "text": doc.text,
+        "url": doc.url,
+        "vector": doc.vector and list(doc.vector),
+        "mode": doc.mode != "replace" and doc.mode,
+        "fields": {name: fields.pop(name) for name in _MEANINGFUL if name in fields},
+    }
+    access = {} if doc.access is None else {"access": doc.access}
+    return fields | {name: value for name, value in own.items() if value} | access
 
 
 def _document(record: Mapping[str, Any], *, has_mode: bool) -> Document:

@@ -17,9 +17,11 @@ from headrace.model import (
     Item,
     Notice,
 )
+from headrace.model.errors import describe
 from headrace.model.text import escape, unescape
 from headrace.sources.collection import CollectionSource, ref_of, version_of
 from headrace.store import editing, pushed
+from headrace.store.blobs import Damaged
 from headrace.store.file import open_store
 from headrace.store.inbox import Batch, Inbox
 from headrace.store.shelf import Shelf, check_name
@@ -42,7 +44,8 @@ class Push(CollectionSource):
         self.enough: Callable[[int, int], bool] = lambda position, size: False
         """Whether a sync that has come this far, through so many bytes, should end."""
         self.keep_after: int | None = None
-        """Batches past this position stay in the inbox even if they have been delivered."""
+        """A server's word that the ledger knows the outcome of all up to here. Batches past it
+        stay in the inbox even if they have been delivered."""
         self.left_out: dict[str, str] = {}
         """By id, why an update could not be merged."""
 
@@ -69,12 +72,15 @@ class Push(CollectionSource):
         return self._shelf.revision(), self._inbox.applied()
 
     def changes(self, cursor: Any) -> Iterator[Item]:
-        revision, self.reached = cursor
-        if revision != self._shelf.revision() or self.reached > self._inbox.applied():
-            raise CursorExpired("the collection was changed, or restored, apart from the inbox")
+        revision, position = cursor
+        readable = self._inbox.discarded() <= position <= self._inbox.applied()
+        if revision != self._shelf.revision() or not readable:
+            raise CursorExpired("the collection was changed, or restored, apart from this job")
+        # A failed record holds the cursor back, but it is tried again without its batch.
+        self.reached = max(position, self.keep_after or 0)
+        yield Checkpoint((revision, self.reached))
         if not self._dry_run:
-            kept = self.reached if self.keep_after is None else self.keep_after
-            self._inbox.discard(min(self.reached, kept))
+            self._inbox.discard(position if self.keep_after is None else self.keep_after)
         for position, items in _ahead(self._loads(self.reached, self.enough)):
             yield from items
             yield Checkpoint((revision, position))
@@ -82,6 +88,7 @@ class Push(CollectionSource):
 
     def scan(self, checkpoint: None) -> Iterator[Item]:
         """Pushed deletions are named, so that the sweep does not take them for an accident."""
+        self._inbox.discard(self.keep_after or 0)
         self.reached = end = self._inbox.end()
         for position, items in self._loads(0, lambda position, _: position >= end):
             yield from (item for item in items if isinstance(item, Deletion | Notice))
@@ -113,11 +120,12 @@ class Push(CollectionSource):
         with self._shelf.database.unhurried():  # the inbox keeps the batches safe meanwhile
             rows = editing.add_new(self._shelf, docs, _INLINE_BYTES)
             rest = [doc for doc, row in zip(docs, rows, strict=True) if not row]
-            damage = editing.apply(self._shelf, rest, _INLINE_BYTES)
+            unmerged = editing.apply(self._shelf, rest, _INLINE_BYTES)
             self._inbox.note_applied(through)
-        for id, error in damage.items():
-            self.left_out[id] = "its stored version is damaged; push the whole record"
-            yield Notice(f"an update was left out: {error}", problem=True)
+        for id, error in unmerged.items():
+            reason = "its stored version is damaged" if type(error) is Damaged else describe(error)
+            self.left_out[id] = f"it cannot be merged: {reason}; push the whole record"
+            yield Notice(f"an update of '{id}' was left out: {reason}", problem=True)
         for doc, row in zip(docs, rows, strict=True):
             if row:
                 doc.version = version_of([row])

@@ -38,9 +38,9 @@ def add_new(shelf: Shelf, docs: Sequence[Document], inline: int) -> list[Row | N
     return rows
 
 
-def apply(shelf: Shelf, updates: Iterable[Document], inline: int = 0) -> dict[str, Damaged]:
-    """Apply each by its mode, in order. Returns, by id, the damage that prevented a merge."""
-    damage = {}
+def apply(shelf: Shelf, updates: Iterable[Document], inline: int = 0) -> dict[str, Exception]:
+    """Apply each by its mode, in order. Returns, by id, what prevented a merge."""
+    unmerged: dict[str, Exception] = {}
     for run in _runs(updates):
         held = defaultdict(list)
         for row in shelf.rows(list(run)):
@@ -51,17 +51,16 @@ def apply(shelf: Shelf, updates: Iterable[Document], inline: int = 0) -> dict[st
             if update.mode == "delete":
                 gone += [row for row in held[id] if within(unescape(row.part), update.part)]
                 continue
+            stored = [row for row in held[id] if row.body]
             try:
-                changed += _changes(
-                    shelf, id, [row for row in held[id] if row.body], update, inline
-                )
-            except Damaged as error:
-                damage[id] = error
+                changed += list(_changes(shelf, id, stored, update, inline))  # all parts or none
+            except (Damaged, ArithmeticError) as error:  # comparing a signalling NaN raises
+                unmerged[id] = error
         if gone:
             shelf.remove(gone)
         if changed:
             shelf.put(changed)
-    return damage
+    return unmerged
 
 
 def _runs(updates: Iterable[Document]) -> Iterator[dict[str, Document]]:

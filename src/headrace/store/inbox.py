@@ -7,6 +7,7 @@ from msgspec import Struct, msgpack
 from headrace.database import Database
 
 _RECORD_COST = 100  # or a load of tiny records would fill the memory
+_DISCARDED = 0  # no batch has this number
 
 
 class Batch(Struct, frozen=True):
@@ -85,15 +86,22 @@ class Inbox:
         with self.database.snapshot():
             return (self._unapplied("min(position)") or self.end() + 1) - 1
 
+    def discarded(self) -> int:
+        """The position of the last batch that can no longer be read."""
+        sql = "SELECT position FROM inbox WHERE collection = ? AND batch = ?"
+        return self.database.value(sql, self.collection, _DISCARDED) or 0
+
     def discard(self, through: int) -> None:
-        done = "FROM inbox WHERE collection = ? AND position <= ? AND applied"
-        if self.database.value(f"SELECT 1 {done}", self.collection, through):
+        """The last of them leaves an empty entry behind, for `discarded`."""
+        run, mine = self.database.run, "FROM inbox WHERE collection = ? AND position <= ?"
+        [(last,)] = run(f"SELECT max(position) {mine} AND applied", self.collection, through)
+        if last and last > self.discarded():
+            chosen = self.collection, last
             with self.database.unhurried():
-                for sql in (
-                    f"DELETE FROM batches WHERE number IN (SELECT batch {done})",
-                    f"DELETE {done}",
-                ):
-                    self.database.run(sql, self.collection, through)
+                run(f"DELETE FROM batches WHERE number IN (SELECT batch {mine})", *chosen)
+                run(f"DELETE {mine}", *chosen)
+                trace = last, self.collection, _DISCARDED
+                run("INSERT INTO inbox VALUES (?, ?, ?, '', 0, 0, TRUE)", *trace)
 
     def _unapplied(self, what: str, condition: str = "TRUE", *parameters: object) -> int:
         sql = f"SELECT {what} FROM inbox WHERE collection = ? AND NOT applied AND {condition}"

@@ -89,8 +89,12 @@ def tagged(value: Any) -> object:
 
 def untagged(code: int, data: memoryview) -> object:
     if code == _PAIRS:
-        return dict(unpack(bytes(data)))
+        return {_hashable(key): value for key, value in unpack(bytes(data))}
     return _EXTENSIONS[code][2](str(data, errors="surrogatepass"))
+
+
+def _hashable(key: object) -> object:
+    return tuple(map(_hashable, key)) if isinstance(key, list) else key
 
 
 unpack: Callable[[bytes], Any] = msgpack.Decoder(ext_hook=untagged).decode
