@@ -62,6 +62,23 @@ def test_a_consumer_follows_every_change(desk, log):
     desk.run("verify")
 
 
+def test_a_log_removed_in_mid_sync_is_noticed(desk, log):
+    output = JsonLines(log)
+    output.batch_records, put = 2, output.put
+
+    def removing(records):
+        if len(records) == 1:
+            log.unlink()
+        put(records)
+
+    output.put = removing
+    source = {"type": "files", "path": str(desk / "handbook")}
+    [problem] = hr.Job("handbook", source, outputs=[output]).sync("state").problems
+    assert "during the sync" in problem
+    assert hr.Job("handbook", source, outputs=[JsonLines(log)]).sync("state").ok
+    assert len(consumed()) == 3
+
+
 def test_a_line_left_unfinished_is_cut_off(desk, log):
     desk.sync()
     whole = log.read_bytes()
@@ -87,9 +104,9 @@ def test_an_older_copy_of_the_log_is_brought_up_to_date(desk, log):
 
 def test_drift_is_counted_and_mended(desk, log):
     desk.sync()
-    start, _, second, third = log.read_text().splitlines(keepends=True)
+    start, _, second, third, end = log.read_text().splitlines(keepends=True)
     stray = re.sub('"key":"[^"]*"', '"key":"stray"', third)
-    log.write_text(start + second.replace("note", "nope") + third + stray)
+    log.write_text(start + second.replace("note", "nope") + third + stray + end)
     drift = desk.run("verify", "--json", status=1).line
     assert (drift["missing"], drift["different"], drift["extra"]) == (1, 1, 1)
     desk.run("verify", "--repair")
@@ -126,5 +143,6 @@ def test_a_log_cut_anywhere_holds_just_its_whole_lines(tmp_path_factory, texts, 
     path.write_bytes(kept := path.read_bytes()[: int(share * path.stat().st_size)])
     lines = kept.count(b"\n")
     assert output.identity() == (texts[(lines - 1) // 2] if lines else None)
+    output = opened(output.path)  # as the next process would
     output.put([hr.Record("last", "job", "id", text="last")])
     assert [record.text for record in output.records()] == [*texts[: lines // 2], "last"]

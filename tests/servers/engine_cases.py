@@ -3,15 +3,18 @@
 import json
 import re
 import shutil
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 
 import httpx
 import pytest
 from http_helper import Front
+from project_helper import wait_for
 
-from servers.store_cases import MAP, Store, StoreCases, note, notes, said
+from servers.store_cases import MAP, Bench, Store, StoreCases, note, notes, said
 
 ROOT = Path(__file__).parents[2]
 _numbers = count()
@@ -38,6 +41,9 @@ class Engine(Store):
         answer = httpx.request(method, url, json=body, **options)
         assert answer.is_success, answer.text
         return answer.json()
+
+    def refresh_seldom(self):
+        """Put off the moment at which searches see writes, if the engine has one."""
 
 
 def sends(request):
@@ -108,6 +114,38 @@ class EngineCases(StoreCases):
         assert "during the sync" in said(bench.sync(notes(10), output, ok=False))
         bench.sync(notes(10))
         assert len(bench.texts()) == 10
+
+    @pytest.mark.parametrize("call", ["set_access", "delete"])
+    def test_what_is_taken_away_is_out_of_searches_before_it_is_confirmed(self, bench, store, call):
+        """Closing is too late: a session stays open, and a process may die first."""
+        bench.sync(notes(2))
+        store.refresh_seldom()
+        output = bench.output()
+        output.close = lambda: None
+        bench.sync([note("n0"), *[note("n1", access=["bob"])] * (call == "set_access")], output)
+        assert len(bench.found(["ann"])) == 1
+        type(output).close(output)
+
+    def test_a_slow_index_holds_up_no_other(self, bench, store, front, tmp_path):
+        release = threading.Event()
+        front.fault = lambda request: request.method != "GET" and not release.wait(60)
+        slow = Bench(store, tmp_path / "slow")
+        with ThreadPoolExecutor() as pool:
+            waiting = pool.submit(slow.sync, notes(1), name="slow", port=front.port)
+            wait_for(lambda: any(request.method != "GET" for request in front.requests))
+            try:
+                pool.submit(bench.sync, notes(1)).result(30)
+            finally:
+                release.set()
+            waiting.result()
+
+    def test_deletions_arrive_though_vectors_cannot_be_added(self, bench, store, front):
+        bench.sync(notes(20))
+        front.fault = lambda r: b"vector" in r.body + r.path.encode() and (403, {})
+        docs = notes(19, vector=[1.0, 2.0])
+        [problem] = bench.sync(docs, port=front.port, batch_records=4, ok=False).problems
+        assert "403" in problem or "vectors need" in problem
+        assert len(store.documents()) == 19
 
     def test_map_needs_an_index_that_exists(self, bench, store):
         assert "no " in bench.problem(map=MAP, **{store.noun: "absent"})

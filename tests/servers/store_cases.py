@@ -163,6 +163,16 @@ class StoreCases(OutputSuite):
         assert bench.drift(docs) == (0, 0, 0)
         assert store.documents() == before
 
+    def test_a_store_emptied_of_the_jobs_records_is_filled_again(self, bench, store):
+        bench.sync(notes(3))
+        bench.sync(docs := notes(3, access=["bob"]))
+        ours = list(store.documents())
+        bench.sync(other := [note("other")], name="other")
+        store.remove(ours)
+        bench.sync(docs)
+        assert len(bench.found(["bob"])) == 3
+        assert (bench.sync(docs).fetched, bench.sync(other, name="other").fetched) == (0, 0)
+
     def test_a_widened_access_is_drift(self, bench, store):
         bench.sync(docs := notes(1))
         [(id, stored)] = store.documents().items()

@@ -16,7 +16,8 @@ class Index(Engine):
 
     def make_existing(self):
         self.task("POST", "/indexes", {"uid": self.name, "primaryKey": "uid"})
-        self.task("PATCH", f"/indexes/{self.name}/settings", {"filterableAttributes": ["author"]})
+        settings = {"filterableAttributes": ["author"], "searchableAttributes": ["body"]}
+        self.task("PATCH", f"/indexes/{self.name}/settings", settings)
 
     def documents(self):
         docs = self.call("GET", f"/indexes/{self.name}/documents", limit=999)["results"]
@@ -72,6 +73,21 @@ class TestMeilisearch(EngineCases):
         assert (report.added, report.failed) == (9, 1)
         assert "lost" in said(report) and "_geo" in said(report)
         assert "_geo" in store.call("GET", settings)["filterableAttributes"]
+
+    @pytest.mark.parametrize("settings", [{}, {"map": MAP}])
+    def test_searches_of_an_index_in_use_are_not_spoiled(self, bench, store, settings):
+        """Its own attributes must stay searchable, and the seal's words must not become so."""
+        store.write("1", {"body": "the content"})
+        report = bench.job(notes(1), **settings).sync(bench.state)
+        found = store.call("POST", f"/indexes/{store.name}/search", {"q": "content"})
+        assert [hit["uid"] for hit in found["hits"]] == ["1"]
+        assert "searchableAttributes" in said(report)
+
+    def test_looking_up_keys_grows_with_their_number(self, bench, front):
+        bench.sync(notes(3000))
+        bench.sync(notes(3000, access=["bob"]), port=front.port)
+        asked = sum(len(r.body) for r in front.requests if r.path.endswith("/fetch"))
+        assert asked < 3000 * 50
 
     def test_a_wrong_key_is_named_but_not_shown(self, bench):
         problem = bench.problem(api_key="a-wrong-key")

@@ -46,6 +46,9 @@ class Index(Engine):
     def hits(self, clause):
         return [hit["_id"] for hit in self._search({"bool": {"filter": clause}})]
 
+    def refresh_seldom(self):
+        self.call("PUT", f"/{self.name}/_settings", {"refresh_interval": "1h"})
+
     def mappings(self):
         return self.call("GET", f"/{self.name}/_mapping")[self.name]["mappings"]
 
@@ -136,6 +139,35 @@ class TestOpenSearch(EngineCases):
             bench.sync(docs := notes(1, access=access), map=MAP, access_in_place=False)
         assert store.hits({"match": {"body": "text"}}) == bench.found(["bob"], map=MAP) != []
         assert bench.drift(docs, map=MAP, access_in_place=False) == (0, 0, 0)
+
+    def test_a_refresh_that_some_shards_miss_confirms_no_revocation(self, bench, front):
+        bench.sync(notes(1))
+        front.fault = lambda r: r.path.endswith("_refresh") and (200, {"_shards": {"failed": 1}})
+        docs = notes(1, access=["bob"])
+        assert "shards" in said(bench.sync(docs, port=front.port, patience=0.1, ok=False))
+
+    def test_a_template_chooses_the_analyser(self, bench, store):
+        text = {"type": "text", "analyzer": "english"}
+        template = {"mappings": {"dynamic": "strict", "properties": {"text": text}}}
+        patterns = {"index_patterns": [store.name]}
+        store.call("PUT", f"/_index_template/{store.name}", patterns | {"template": template})
+        bench.sync([note("a", "holidays", fields={"long": "x" * 40_000})])
+        assert store.hits({"match": {"text": "holiday"}})
+
+    def test_a_field_that_is_copied_into_the_access_is_refused(self, bench, store):
+        store.make_existing(properties=EXISTING | {"author": {"type": "keyword", "copy_to": "acl"}})
+        assert "'acl'" in bench.problem(map=MAP)
+
+    def test_a_documents_own_field_cannot_add_to_its_access(self, bench, store):
+        acl = {"acl": {"type": "keyword"}}
+        about = {"dynamic": False, "properties": {"who": {"properties": acl}}}
+        store.make_existing(properties={"about": about})
+        names = {"fields": "about", "access": "about.who.acl"}
+        fields = [{"who.acl": "eve"}, {"who": {"acl.": "eve"}}, {"who.": {"acl": "eve"}}]
+        docs = [note(str(n), fields=one) for n, one in enumerate(fields)]
+        bench.sync(docs, map=names)
+        assert (bench.found(["eve"], map=names), len(bench.found(["ann"], map=names))) == ([], 3)
+        assert bench.drift(docs, map=names) == (0, 0, 0)
 
     def test_vectors_without_the_plug_in_say_so(self, bench, front):
         report = bench.sync(notes(3, vector=[1.0, 2.0]), port=front.port, ok=False)

@@ -110,6 +110,31 @@ def test_an_emptied_table_is_filled_again_by_each_job(bench, store, emptying):
         store.run(f"{emptying} documents")
 
 
+def test_deletions_arrive_though_vectors_cannot_be_added(bench, store):
+    bench.sync(notes(20))
+    store.run("CREATE VIEW in_the_way AS SELECT vector FROM documents")
+    (output := bench.output()).batch_records = 4
+    [problem] = bench.sync(notes(19, vector=[1.0]), output, ok=False).problems
+    assert "view" in problem and len(store.documents()) == 19
+
+
+@pytest.mark.parametrize("last_put", ["n4", "n9"])
+def test_a_table_emptied_in_mid_sync_is_filled_by_the_next(bench, store, last_put):
+    output = bench.output()
+    output.batch_records, put = 5, output.put
+
+    def emptying(records):
+        put(records)
+        if any(record.id == last_put for record in records):
+            store.run("TRUNCATE documents")
+
+    output.put = emptying
+    report = bench.job(notes(10), output).sync(bench.state)
+    assert last_put == "n9" or "during the sync" in said(report)
+    bench.sync(notes(10))
+    assert len(bench.texts()) == 10
+
+
 def test_a_rewritten_table_is_not_sent_again(bench, store):
     bench.sync(notes(3))
     store.run("CLUSTER documents USING documents_pkey")

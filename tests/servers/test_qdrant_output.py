@@ -68,6 +68,14 @@ class TestQdrant(EngineCases):
         assert point["payload"]["metadata"] == {"x": 1, "acl": ["bob"]}
         assert bench.drift(docs, map=names) == (0, 0, 0)
 
+    def test_a_number_whose_last_digit_it_changes_is_no_drift(self, bench, store):
+        """The server's parser of JSON does that."""
+        bench.sync(docs := [note("a", fields={"score": 0.9146155235219107})])
+        [(id, stored)] = store.documents().items()
+        for score, different in (0.9146155235219108, 0), (0.92, 1):
+            store.write(id, stored | {"fields": {"score": score}})
+            assert bench.drift(docs) == (0, different, 0)
+
     def test_check_names_a_vector_that_the_collection_lacks(self, bench, store):
         store.make_existing()
         assert "did you mean 'embedding'?" in bench.problem(map=MAP | {"vector": "embeding"})

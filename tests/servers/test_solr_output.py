@@ -1,6 +1,7 @@
 import pytest
 from project_helper import desk  # noqa: F401
 
+import headrace as hr
 from servers.engine_cases import Engine, EngineCases
 from servers.recipes import solr
 from servers.store_cases import MAP, note, notes, said
@@ -21,6 +22,10 @@ class Core(Engine):
     def make_existing(self, *more):
         four = {"name": "four", "class": "solr.DenseVectorField", "vectorDimension": 4}
         schema = {"add-field-type": four, "add-field": [*EXISTING, *more]}
+        self.call("POST", f"/{self.name}/schema", schema)
+
+    def copy(self, source, dest):
+        schema = {"add-copy-field": {"source": source, "dest": dest}}
         self.call("POST", f"/{self.name}/schema", schema)
 
     def documents(self):
@@ -76,6 +81,30 @@ class TestSolr(EngineCases):
         store.make_existing({"name": "due", "type": "pdate", "required": True})
         assert "requires 'due'" in bench.problem(map=MAP)
         bench.sync(notes(1, fields={"due": "2030-01-01"}), map=MAP | {"fields.due": "due"})
+
+    @pytest.mark.parametrize("trait", [{"default": "public"}, {"required": True}, {}])
+    def test_a_field_for_access_that_cannot_be_empty_is_refused(self, bench, store, trait):
+        store.make_existing({"name": "readers", "type": "strings", **trait})
+        if not trait:
+            store.copy("auth*", "readers")
+        assert "'readers'" in bench.problem(map=MAP | {"access": "readers"})
+
+    def test_values_that_the_schema_adds_are_no_drift_and_erase_nothing(self, bench, store):
+        team = {"name": "team", "type": "string", "default": "none"}
+        store.make_existing(team, {"name": "words", "type": "text_general"})
+        store.copy("author", "words")
+        names = MAP | {"text": "words", "fields.team": "team"}
+        assert "for copies of other fields" in bench.problem(map=names)
+        settings = {"map": names, "access_in_place": False}
+        for access in ["ann"], ["bob"]:
+            bench.sync(docs := notes(1, fields={"author": "Eve"}, access=access), **settings)
+            assert sorted(*bench.texts("words")) == ["Eve", "text of n0"]
+            assert bench.drift(docs, **settings) == (0, 0, 0)
+
+    def test_purging_leaves_no_document(self, bench, store):
+        bench.sync(notes(2))
+        hr.Ledger(bench.state).forget(job="notes", purge={"out": bench.output()})
+        assert store.hits("*:*") == []
 
     def test_dynamic_fields_serve_without_a_change_of_schema(self, bench, store):
         names = {"text": "body_txt", "access": "acl_ss", "job": "job_s", "seal": "seal_s"}

@@ -16,12 +16,12 @@ _PAGE = 500
 _SCROLL = "5m"
 
 KEYWORD = {"type": "keyword", "ignore_above": 8191}  # a term may have 32,766 bytes
-_UNSEARCHED = {"type": "keyword", "index": False, "doc_values": False}
+UNSEARCHED = {"type": "keyword", "index": False, "doc_values": False}
 _PROPERTIES: dict[str, Mapping[str, object]] = {
     **dict.fromkeys(("job", "access"), {"type": "keyword"}),  # noqa: RUF024
     **dict.fromkeys(("id", "part", "url"), KEYWORD),
     **dict.fromkeys(("title", "text"), {"type": "text"}),  # noqa: RUF024
-    **dict.fromkeys(("key", "digest", "seal"), _UNSEARCHED),
+    **dict.fromkeys(("key", "digest", "seal"), UNSEARCHED),
 }
 
 
@@ -29,8 +29,8 @@ class BulkApi(Remote):
     example_url = "https://search.example.com:9200"
     api_key_header = ("Authorization", "ApiKey ")
     batch_records = 5000
-    fields_property: Mapping[str, object]
-    """The mapping of one field that holds any number of names."""
+    fields_properties: Mapping[str, Mapping[str, object]]
+    """The mapping of `fields`, which holds any number of names, and of any field that helps it."""
 
     def access_filter(self, tokens: Sequence[str]) -> object:
         clauses = [
@@ -38,10 +38,6 @@ class BulkApi(Remote):
             for start in range(0, len(tokens) or 1, _MOST_TERMS)
         ]
         return clauses[0] if len(clauses) == 1 else {"bool": {"should": clauses}}
-
-    def commit(self) -> None:
-        if self._lazy_log:
-            self._service.ask("POST", f"/{self._path}/_flush")
 
     def optimise(self) -> None:
         if self._exists:
@@ -73,23 +69,23 @@ class BulkApi(Remote):
         index = self._described() or {}
         mappings, settings = index.get("mappings", {}), index.get("settings", {}).get("index", {})
         self._lazy_log = settings.get("translog", {}).get("durability", "").lower() == "async"
-        self._fields = dict(_fields(mappings, mappings.get("_source", {})))
+        self._fields = _fields(mappings)
         if index:
             self._size = vet(self._layout, self._place, self._fields, in_place=self._in_place)
         return bool(index)
 
     def _complete(self) -> None:
-        known = _PROPERTIES | {"fields": self.fields_property}
-        names = {self._names[attribute]: known[attribute] for attribute in self._layout.own}
-        lacking = {name: kind for name, kind in names.items() if name not in self._fields}
-        mappings = {"properties": lacking} | ({} if self._fields else {"dynamic": False})
-        if not self._exists:
-            self._create(mappings)
-        elif lacking:
+        if not self._exists:  # without fields at first, so that a template's prevail
+            self._create()
+            self._inspect()
+        own = {self._names[a]: _PROPERTIES[a] for a in self._layout.own if a != "fields"}
+        own |= {} if self._layout.mapped else self.fields_properties
+        if lacking := {name: kind for name, kind in own.items() if name not in self._fields}:
+            mappings = {"properties": lacking} | ({} if self._fields else {"dynamic": False})
             self._service.ask("PUT", f"/{self._path}/_mapping", mappings)
 
-    def _create(self, mappings: object) -> None:
-        self._service.ask("PUT", f"/{self._path}", {"mappings": mappings})
+    def _create(self) -> None:
+        self._service.ask("PUT", f"/{self._path}", {})
 
     def _add_property(self, name: str, kind: object) -> None:
         self._service.ask("PUT", f"/{self._path}/_mapping", {"properties": {name: kind}})
@@ -137,18 +133,30 @@ class BulkApi(Remote):
                     raise errors[id]
         return errors
 
+    def _flush(self) -> None:
+        if self._lazy_log:
+            self._whole(self._service.ask("POST", f"/{self._path}/_flush"))
+
     def _publish(self) -> None:
-        self._service.ask("POST", f"/{self._path}/_refresh")
+        self._whole(self._service.ask("POST", f"/{self._path}/_refresh"))
+
+    def _whole(self, answer: Any) -> Any:
+        if answer.get("timed_out") or answer["_shards"]["failed"]:
+            raise Retry(f"some shards of {self._place} did not answer")
+        return answer
+
+    @property
+    def _ours(self) -> dict[str, object]:
+        return {"query": {"term": {self._names["job"]: self._job}}}
+
+    def _holds_records(self) -> bool:
+        answer = self._service.ask("POST", f"/{self._path}/_count", self._ours, terminate_after=1)
+        return bool(self._whole(answer)["count"])
 
     def _listing(self) -> Iterator[tuple[str, Stored]]:
-        query = {"term": {self._names["job"]: self._job}}
-        page = self._first_page({"query": query, "size": _PAGE, "sort": ["_doc"]})
+        page = self._first_page(self._ours | {"size": _PAGE, "sort": ["_doc"]})
         try:
-            while True:
-                if page["timed_out"] or page["_shards"]["failed"]:
-                    raise Retry(f"some shards of {self._place} did not answer")
-                if not (hits := page["hits"]["hits"]):
-                    return
+            while hits := self._whole(page)["hits"]["hits"]:
                 yield from ((hit["_id"], hit["_source"]) for hit in hits)
                 onward = {"scroll": _SCROLL, "scroll_id": page["_scroll_id"]}
                 page = self._service.ask("POST", "/_search/scroll", onward)
@@ -163,19 +171,29 @@ class BulkApi(Remote):
         )
 
 
-def _fields(holder: Any, source: Any, prefix: str = "") -> Iterator[tuple[str, Field]]:
-    for name, kind in holder.get("properties", {}).items():
-        path = prefix + name
-        searched = kind.get("index", True) or kind.get("doc_values", True)
-        stored = (
-            source.get("enabled", True)
+def _fields(mappings: Any) -> dict[str, Field]:
+    kinds, source = dict(_kinds(mappings)), mappings.get("_source", {})
+    copies = {target for kind in kinds.values() for target in kind.get("copy_to", ())}
+    return {
+        path: Field(
+            exact=kind.get("type") == "keyword"
+            and (kind.get("index", True) or kind.get("doc_values", True))
+            and "normalizer" not in kind,
+            stored=source.get("enabled", True)
             and _covers(source.get("includes") or ["*"], path)
-            and not _covers(source.get("excludes", ()), path)
+            and not _covers(source.get("excludes", ()), path),
+            augmented=path in copies,
+            size=kind.get("dims") or kind.get("dimension"),
         )
-        exact = kind.get("type") == "keyword" and searched and "normalizer" not in kind
-        yield path, Field(exact, stored=stored, size=kind.get("dims") or kind.get("dimension"))
+        for path, kind in kinds.items()
+    }
+
+
+def _kinds(holder: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, kind in holder.get("properties", {}).items():
+        yield prefix + name, kind
         if kind.get("type") != "nested":
-            yield from _fields(kind, source, f"{path}.")
+            yield from _kinds(kind, f"{prefix}{name}.")
 
 
 def _covers(patterns: Sequence[str], path: str) -> bool:

@@ -7,7 +7,7 @@ from headrace.outputs.bulk_api import KEYWORD, BulkApi
 
 
 class Elasticsearch(BulkApi):
-    fields_property = KEYWORD | {"type": "flattened"}
+    fields_properties = {"fields": KEYWORD | {"type": "flattened"}}
 
     def _add_vectors(self, size: int) -> None:
         kind = {"type": "dense_vector", "dims": size, "index": True, "similarity": "cosine"}

@@ -11,6 +11,7 @@ from typing import IO, Any
 from msgspec import DecodeError, convert, json
 
 from headrace.model import Context, Output, Record, Tokens, Unavailable
+from headrace.outputs.guards import replaced
 from headrace.store.disk import flush, make_folder
 
 _START = b'{"op":"'
@@ -37,7 +38,7 @@ class JsonLines(Output):
         return str(self.path.resolve())
 
     def open(self, context: Context) -> None:
-        self._job = context.job
+        self._job, self._marked = context.job, False
         with self._reading() as file:
             if file:
                 self._vet(file)
@@ -91,11 +92,15 @@ class JsonLines(Output):
             line = file.readline()
         with suppress(DecodeError):
             if line.startswith(begins) and line.endswith(b"\n"):
-                return str(json.decode(line)["identity"])
+                identity, self._marked = str(json.decode(line)["identity"]), True
+                return identity
         return None
 
     def set_identity(self, identity: str) -> None:
+        if self._marked and self.identity() is None:
+            raise replaced(str(self.path))
         self._append([self._sync_line(identity)])
+        self._marked = True
 
     def _sync_line(self, identity: str) -> dict[str, str]:
         return {"op": "sync", "job": self._job, "identity": identity}
@@ -111,6 +116,8 @@ class JsonLines(Output):
                         whole, size = log.rfind(b"\n") + 1, len(log)
                     if whole < size:
                         file.truncate(whole)
+                elif self._marked:
+                    raise replaced(str(self.path))
                 else:
                     flush([str(self.path.parent)])
                 file.write(lines)

@@ -1,6 +1,7 @@
 """Which of a store's fields holds what: Headrace's own layout, or an existing one through `map`."""
 
 from collections.abc import Callable, Collection, Mapping
+from itertools import pairwise
 from operator import attrgetter, itemgetter
 from typing import Any, TypeAlias
 
@@ -148,12 +149,16 @@ class Mapped(Layout):
         return summary([self.get(stored, a) for a in self._content if self._reads(a)])
 
     def _set(self, stored: Stored, attribute: str, value: object) -> Stored:
-        *parents, last = self._paths[attribute]
-        holder = stored
-        for parent in parents:  # copied, since it may be the record's own fields
-            holder[parent] = dict(holder.get(parent, ()))
+        """An object on the way may be the record's own fields, so it is copied.
+
+        Names such as `acl.` go: an engine would read them as the same path, and add their values.
+        """
+        path, holder = self._paths[attribute], stored
+        for parent, child in pairwise(path):
+            members = holder.get(parent, {}).items()
+            holder[parent] = {n: v for n, v in members if not n.startswith(f"{child}.")}
             holder = holder[parent]
-        holder[last] = value
+        holder[path[-1]] = value
         return stored
 
 

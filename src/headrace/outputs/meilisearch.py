@@ -73,7 +73,17 @@ class Meilisearch(Remote):
             raise Unavailable(
                 f"map: {self._place} has no embedder '{vector}' with dimensions; {hint}"
             )
+        if index and self._searches_everything() and (self._layout.mapped or self._count()):
+            raise Unavailable(
+                f"{self._place} searches every attribute, so words such as 'public' would match "
+                "Headrace's own; set its searchableAttributes to those that hold text"
+            )
         return bool(index)
+
+    def _searches_everything(self) -> bool:
+        """Only until the first write. A later change is its owner's choice."""
+        searched = self._settings_found.get("searchableAttributes", ["*"])
+        return searched == ["*"] and bool(self._unfilterable())
 
     def _unfilterable(self) -> list[str]:
         needed = [self._key, self._names["job"], self._names["access"]]
@@ -84,7 +94,7 @@ class Meilisearch(Remote):
         found = self._settings_found
         if lacking := self._unfilterable():
             new = {"filterableAttributes": [*found.get("filterableAttributes", ()), *lacking]}
-            if not self._layout.mapped and found.get("searchableAttributes", ["*"]) == ["*"]:
+            if self._searches_everything():
                 new["searchableAttributes"] = ["title", "text"]
             self._configure(new)  # which makes the index too
 
@@ -115,7 +125,8 @@ class Meilisearch(Remote):
 
     def _owners(self, ids: list[str]) -> dict[str, object]:
         job, wanted = self._names["job"], set(ids)
-        docs = self._fetch(filter=_any_of(self._key, ids), fields=[self._key, job])
+        filters = (_any_of(self._key, ids[n : n + _PAGE]) for n in range(0, len(ids), _PAGE))
+        docs = (doc for one in filters for doc in self._fetch(filter=one, fields=[self._key, job]))
         return {id: doc.get(job) for doc in docs if (id := str(doc[self._key])) in wanted}
 
     def _put(self, stored: dict[str, Stored]) -> Rejections:
@@ -155,6 +166,14 @@ class Meilisearch(Remote):
             raise Retry(f"task {task['uid']} of Meilisearch was cancelled")
         if error := task.get("error"):
             raise (invalid if error["type"] == "invalid_request" else Unavailable)(error["message"])
+
+    def _holds_records(self) -> bool:
+        job = self._names["job"]
+        return job not in self._unfilterable() and self._count(filter=_any_of(job, [self._job])) > 0
+
+    def _count(self, **request: object) -> int:
+        path = f"{self._root}/documents/fetch"
+        return int(self._service.ask("POST", path, request | {"limit": 0})["total"])
 
     def _listing(self) -> Iterator[tuple[str, Stored]]:
         job, access, vector = self._names["job"], self._names["access"], self._names.get("vector")

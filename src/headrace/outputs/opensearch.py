@@ -6,24 +6,23 @@ from contextlib import suppress
 from msgspec import DecodeError, json
 
 from headrace.model import Rejections, Unavailable
-from headrace.outputs.bulk_api import BulkApi
+from headrace.outputs.bulk_api import UNSEARCHED, BulkApi
 from headrace.outputs.layout import Stored
 
 _LONGEST_FIELD = 32_000  # a term may have 32,766 bytes, and flat_object cannot pass over longer
 
 
 class OpenSearch(BulkApi):
-    fields_property = {"type": "flat_object"}
+    fields_properties = {"fields": {"type": "flat_object"}, "long_fields": UNSEARCHED}
 
-    def _create(self, mappings: object) -> None:
+    def _create(self) -> None:
         """Vectors may come later, but the index can be made ready for them only now."""
         try:
-            index = {"settings": {"index.knn": True}, "mappings": mappings}
-            self._service.ask("PUT", f"/{self._path}", index)
+            self._service.ask("PUT", f"/{self._path}", {"settings": {"index.knn": True}})
         except Unavailable as error:
             if "index.knn" not in str(error):  # unknown without the k-NN plug-in
                 raise
-            super()._create(mappings)
+            super()._create()
 
     def _add_vectors(self, size: int) -> None:
         method = {"name": "hnsw", "engine": "lucene", "space_type": "cosinesimil"}

@@ -5,15 +5,34 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from headrace.model import Rejections, Retry, Tokens, Unavailable
+from msgspec import json
+
+from headrace.model import Record, Rejections, Retry, Tokens, Unavailable
 from headrace.model.errors import suggest
-from headrace.outputs.layout import Stored
+from headrace.outputs.layout import Layout, Stored
 from headrace.outputs.remote import Remote
 from headrace.outputs.remote.service import NotFound
+from headrace.outputs.seal import summary
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NUMBER = re.compile(r"0|[1-9][0-9]{0,19}")
+_LONG_NUMBER = re.compile(r"[\[,:]-?\d([\d.]{15}|[\d.]*e)")
 _PAGE = 250
+
+
+class _Rounding(Layout):
+    """Qdrant may change the last digit of a long number, so `exact` keeps such fields as text."""
+
+    def write(self, r: Record) -> Stored:
+        stored, fields = super().write(r), json.encode(r.fields).decode()
+        return stored | {"exact": fields} if _LONG_NUMBER.search(fields) else stored
+
+    def _read(self, key: str, stored: Stored) -> Record:
+        if "exact" in stored:
+            exact = json.decode(stored["exact"])
+            if summary([exact]) == summary([stored.get("fields")]):
+                stored = stored | {"fields": exact}
+        return super()._read(key, stored)
 
 
 class Qdrant(Remote):
@@ -24,6 +43,9 @@ class Qdrant(Remote):
 
     def access_filter(self, tokens: Sequence[str]) -> object:
         return {"must": [{"key": self._names["access"], "match": {"any": list(tokens)}}]}
+
+    def _own_layout(self) -> Layout:
+        return _Rounding()
 
     def _takes(self, key: str) -> bool:
         return bool(_UUID.fullmatch(key) or (_NUMBER.fullmatch(key) and int(key) < 1 << 64))
@@ -127,23 +149,24 @@ class Qdrant(Remote):
         return None
 
     def _listing(self) -> Iterator[tuple[str, Stored]]:
-        job, name = self._names["job"], self._names.get("vector")
-        if job not in self._indexed:
+        name = self._names.get("vector")
+        for point in self._scroll(_PAGE, with_payload=True, with_vector=bool(name and self._size)):
+            if type(vector := point.get("vector")) is dict:
+                vector = vector.get("" if self._unnamed else name)
+            yield str(point["id"]), point["payload"] | {name: vector}
+
+    def _holds_records(self) -> bool:
+        return any(self._scroll(1, with_payload=False))
+
+    def _scroll(self, limit: int, **request: object) -> Iterator[Any]:
+        """The job's points."""
+        if (job := self._names["job"]) not in self._indexed:
             return
-        request = {
-            "filter": {"must": [{"key": job, "match": {"value": self._job}}]},
-            "limit": _PAGE,
-            "with_payload": True,
-            "with_vector": bool(name and self._size),
-        }
+        ours = {"must": [{"key": job, "match": {"value": self._job}}]}
+        request |= {"filter": ours, "limit": limit}
         while True:
             page = self._service.ask("POST", f"{self._root}/points/scroll", request)["result"]
-            for point in page["points"]:
-                vector = point.get("vector")
-                vector = (
-                    vector.get("" if self._unnamed else name) if type(vector) is dict else vector
-                )
-                yield str(point["id"]), point["payload"] | {name: vector}
+            yield from page["points"]
             if page.get("next_page_offset") is None:
                 return
             request["offset"] = page["next_page_offset"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from headrace.model import ConfigError, Context, Output, Record, Rejections, Tokens
 from headrace.model.extras import need_extra
-from headrace.outputs.guards import VectorGuard, contestable, taken
+from headrace.outputs.guards import VectorGuard, contestable, replaced, taken
 from headrace.outputs.layout import Map
 
 
@@ -49,8 +49,9 @@ class Postgres(Output):
         return f"postgresql://{self._table.server.name}/{self._table.name}"
 
     def open(self, context: Context) -> None:
-        self._job, self._vectors = context.job, VectorGuard(self._table.place, "table")
-        self._prepared = self._filled = False
+        self._job = context.job
+        self._vectors = VectorGuard(self._table.place, "table", self._rows.take_vectors)
+        self._prepared = self._marked = self._filled = False
         try:
             self._rows.look()
         except BaseException:
@@ -62,7 +63,8 @@ class Postgres(Output):
 
     def put(self, records: Sequence[Record]) -> Rejections:
         self._prepare()
-        rejected = self._misfits(records)
+        self._notice_emptying()
+        rejected = self._vectors.misfits(records)
         if not self._overwrite and (keys := contestable(record.key for record in records)):
             others = self._rows.of_others(keys, self._job)
             rejected |= {key: taken(key, job) for key, job in others.items()}
@@ -76,6 +78,8 @@ class Postgres(Output):
     def delete(self, keys: Sequence[str]) -> None:
         self._prepare()
         self._rows.delete(keys, self._job)
+        self._identity.note_rows(self._job)
+        self._filled = False
 
     def set_access(self, access: Mapping[str, Tokens]) -> None:
         self._prepare()
@@ -86,12 +90,15 @@ class Postgres(Output):
         return self._rows.records(self._job) if self._rows.complete else iter(())
 
     def identity(self) -> str | None:
-        return self._identity.get(self._job) if self._rows.complete else None
+        identity = self._identity.get(self._job) if self._rows.complete else None
+        self._marked = identity is not None
+        return identity
 
     def set_identity(self, identity: str) -> None:
         self._prepare()
+        self._notice_emptying()
         self._identity.set(self._job, identity)
-        self._filled = False
+        self._marked, self._filled = True, False
 
     def optimise(self) -> None:
         self._prepare()
@@ -109,8 +116,7 @@ class Postgres(Output):
             self._rows.look()
             self._prepared = True
 
-    def _misfits(self, records: Sequence[Record]) -> dict[str, Exception]:
-        size = next((len(record.vector) for record in records if record.vector), None)
-        if size is None or not (fitting := self._rows.take_vectors(size)):
-            return {}
-        return self._vectors.misfits(records, fitting)
+    def _notice_emptying(self) -> None:
+        """New rows or a new identity would hide from the next sync that the old rows are gone."""
+        if self._marked and self._identity.get(self._job) is None:
+            raise replaced(self._table.place)

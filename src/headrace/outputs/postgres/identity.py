@@ -39,7 +39,8 @@ class Identity:
 
     def note_rows(self, job: str) -> None:
         self._table.run(
-            f"UPDATE {self._notes} SET had_rows = true WHERE target = to_regclass($1) AND job = $2",
+            f"UPDATE {self._notes} SET had_rows = {self._has_rows} "
+            "WHERE target = to_regclass($1) AND job = $2",
             *(self._table.sql, job),
         )
 

@@ -71,9 +71,8 @@ class OwnRows(Rows):
     def take_vectors(self, size: int) -> int | None:
         if self._columns["vector"].kind == "real[]":
             with self._table.altering(), self._table.unhurried():
-                if (
-                    self._table.columns()["vector"].kind == "real[]"
-                ):  # another job may have been first
+                # Another job may have been first.
+                if self._table.columns()["vector"].kind == "real[]":
                     self._make_vectors(size)
             self.look()
         return super().take_vectors(size)

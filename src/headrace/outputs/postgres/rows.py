@@ -11,6 +11,7 @@ from headrace.model.record import default_key
 from headrace.outputs.postgres.table import Column, Table, quoted
 
 TEXTS = ("text", "character varying")
+_UNFIT_VALUE = ("22P02", "22003")
 _SMALLEST_HALF = 100
 _LONGEST_KEY = 2000  # in bytes; an entry of a B-tree holds 2,704
 
@@ -131,10 +132,7 @@ class Rows:
         try:
             return self._table.run(statement, batch, job)
         except HeadraceError as error:  # no row has a key that its column cannot hold
-            if len(values) > 1 or getattr(error.__cause__, "sqlstate", "") not in (
-                "22P02",
-                "22003",
-            ):
+            if len(values) > 1 or getattr(error.__cause__, "sqlstate", "") not in _UNFIT_VALUE:
                 raise
             return []
 

@@ -54,12 +54,8 @@ class Table:
             raise ConfigError(
                 f"table must be NAME or SCHEMA.NAME, each up to {_LONGEST_NAME} bytes"
             )
-        self.server, self.name, self.place, self.sql = (
-            server,
-            name,
-            f"table '{name}'",
-            quoted(*names),
-        )
+        self.server, self.name = server, name
+        self.place, self.sql = f"table '{name}'", quoted(*names)
         self._connection: Connection | None = None
         self._twin: Table | None = None
 

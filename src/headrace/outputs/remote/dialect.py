@@ -67,5 +67,15 @@ class Dialect(ABC):
     @abstractmethod
     def _listing(self) -> Iterator[tuple[str, Stored]]: ...
 
+    @abstractmethod
+    def _holds_records(self) -> bool:
+        """Whether searches see any of the job's."""
+
+    def _flush(self) -> None:  # noqa: B027
+        """Make durable what was written, if the answer to a write does not mean that."""
+
+    def _tidy(self) -> None:  # noqa: B027
+        """After the last write has been published."""
+
     def _publish(self) -> None:  # noqa: B027
         """Let searches see all that was written."""

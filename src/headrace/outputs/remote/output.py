@@ -1,5 +1,6 @@
 """The settings of an engine's output, and the care that each takes before it writes."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -10,13 +11,15 @@ from urllib.parse import quote
 from headrace import network
 from headrace.model import ConfigError, Context, Output, Record, Rejections, Tokens, Unavailable
 from headrace.model.record import default_key
-from headrace.outputs.guards import VectorGuard, contestable, taken
+from headrace.outputs.guards import VectorGuard, contestable, replaced, taken
 from headrace.outputs.layout import Map, Mapped
 from headrace.outputs.remote.dialect import Dialect
 from headrace.outputs.remote.lanes import Lanes
 from headrace.outputs.remote.service import Service
 
-_altering = RLock()  # jobs that start together would otherwise all make the same schema
+_FILLED = "filled "  # before an identity, once the job has put records there
+_locks: dict[str, RLock] = defaultdict(RLock)
+"""For each target. Jobs that start together would otherwise all make the same schema."""
 
 
 class Remote(Dialect, Output):
@@ -82,10 +85,11 @@ class Remote(Dialect, Output):
         return super().offers(method) and (self._in_place or method != "set_access")
 
     def open(self, context: Context) -> None:
-        self._job, self._vectors = context.job, VectorGuard(self._place, self.noun)
+        self._job, self._vectors = context.job, VectorGuard(self._place, self.noun, self._make_room)
         self._size: int | None = None
         """Of the vectors that the engine takes."""
-        self._prepared = self._marked = False
+        self._prepared = self._marked = self._filled = self._revoking = False
+        self._altering = _locks[self.target()]
         self._lanes = Lanes(self.connections)
         try:
             self._look()
@@ -98,27 +102,39 @@ class Remote(Dialect, Output):
             if self._prepared:
                 self._prepared = False
                 self._publish()
+                self._tidy()
 
     def put(self, records: Sequence[Record]) -> Rejections:
         self._prepare()
-        rejected = self._misfits(records)
+        rejected = self._vectors.misfits(records)
         foreign = self._foreign(record.key for record in records)
         rejected |= {key: taken(key, job) for key, job in foreign.items()}
         taking = [record for record in records if record.key not in rejected]
-        return rejected | self._lanes.share(self._put_records, taking)
+        rejected |= self._lanes.share(self._put_records, taking)
+        if self._marked and not self._filled and len(rejected) < len(records):
+            self._note_filled()
+        return rejected
 
     def delete(self, keys: Sequence[str]) -> Rejections:
         self._prepare()
-        foreign = self._foreign(keys)
+        foreign, self._revoking = self._foreign(keys), True
         return self._sending(self._delete, [self._id(k) for k in keys if k not in foreign], keys)
 
     def set_access(self, access: Mapping[str, Tokens]) -> Rejections:
         """Some engines would make a record of an update to a key that they lack."""
         self._prepare()
+        self._revoking = True
         wanted = {self._id(key): tokens for key, tokens in access.items()}
         owners = self._owners(list(wanted))
         ours = {id: wanted[id] for id, job in owners.items() if self._overwrite or job == self._job}
         return self._sending(self._set_access, ours, access)
+
+    def commit(self) -> None:
+        """New records may show a moment later, but what was taken away must be gone at once."""
+        self._flush()
+        if self._revoking:
+            self._publish()
+            self._revoking = False
 
     def records(self) -> Iterator[Record]:
         if not self._exists:
@@ -131,15 +147,27 @@ class Remote(Dialect, Output):
             yield record
 
     def identity(self) -> str | None:
-        identity = self._identity() if self._exists else None
-        self._marked = identity is not None
-        return identity
+        """It is gone, too, if the job had records and now has none, as after a delete by query."""
+        note = self._identity() if self._exists else None
+        self._filled = bool(note and note.startswith(_FILLED))
+        if self._filled and not self._holds_records():
+            self._publish()  # the last sync may have died before it did
+            if not self._holds_records():
+                note, self._filled = None, False
+        self._marked = note is not None
+        return note and note.removeprefix(_FILLED)
 
     def set_identity(self, identity: str) -> None:
         self._prepare()
-        with _altering:
-            self._set_identity(identity)
+        with self._altering:
+            self._set_identity(_FILLED * self._filled + identity)
         self._marked = True
+
+    def _note_filled(self) -> None:
+        with self._altering:
+            if note := self._identity():
+                self._set_identity(_FILLED + note.removeprefix(_FILLED))
+        self._filled = True
 
     def _put_records(self, records: Sequence[Record]) -> dict[str, Exception]:
         write, id = self._layout.write, self._id
@@ -160,15 +188,13 @@ class Remote(Dialect, Output):
     def _prepare(self) -> None:
         """An engine would make a deleted index anew, with a schema of its own guessing."""
         if self._marked and self._identity() is None:
-            raise Unavailable(
-                f"{self._place} was replaced during the sync; the next one refills it"
-            )
+            raise replaced(self._place)
         if not self._prepared:
             self._alter(self._complete)
             self._prepared = True
 
     def _alter(self, change: Callable[[], object]) -> None:
-        with _altering:
+        with self._altering:
             self._look()
             try:
                 change()
@@ -177,13 +203,12 @@ class Remote(Dialect, Output):
                 change()
             self._look()
 
-    def _misfits(self, records: Sequence[Record]) -> dict[str, Exception]:
-        size = next((len(record.vector) for record in records if record.vector), None)
-        if size is None or "vector" not in self._names:
-            return {}
+    def _make_room(self, size: int) -> int | None:
+        if "vector" not in self._names:
+            return None
         if self._size is None:
             self._alter(lambda: self._size or self._add_vectors(size))
-        return self._vectors.misfits(records, self._size or size)
+        return self._size or size
 
     def _foreign(self, keys: Iterable[str]) -> dict[str, object]:
         """The keys that other people's records have, each with its job if it has one."""

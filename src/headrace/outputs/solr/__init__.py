@@ -32,12 +32,6 @@ class Solr(Remote):
         listed = r"\u0000".join(token.translate(_ESCAPES) for token in tokens if "\0" not in token)
         return rf"{{!terms f={self._names['access']} separator='\u0000' v='{listed}'}}"
 
-    def commit(self) -> None:
-        """Only a hard commit syncs the disk. Opening a searcher as well would empty the caches."""
-        if self._uncommitted:
-            self._command({"commit": {"openSearcher": False}})
-            self._uncommitted = False
-
     def optimise(self) -> None:
         self._command({"optimize": {}})
 
@@ -73,7 +67,7 @@ class Solr(Remote):
         self._key: str = key
         wanted = {*self._names.values(), "facets", *(field["name"] for field in schema["fields"])}
         self._kinds = {name: kind for name in wanted if (kind := kind_of(schema, name))}
-        fields = {name: as_field(kind) for name, kind in self._kinds.items()}
+        fields = {name: as_field(schema, name, kind) for name, kind in self._kinds.items()}
         self._size = vet(self._layout, self._place, fields, in_place=self._in_place)
         if key in self._names.values():
             raise Unavailable(f"'{key}' holds the key in {self._place}; set key, and do not map it")
@@ -120,7 +114,11 @@ class Solr(Remote):
         marker = self._required() | {self._names["seal"]: identity}
         for error in (self._put({self._marker: marker}) or {}).values():
             raise error
-        self.commit()
+        self._flush()
+
+    def _tidy(self) -> None:
+        if self._filled and not self._holds_records():  # as after a purge
+            self._command({"delete": [self._marker], "commit": {}})
 
     def _get(self, ids: list[str], name: str) -> list[Stored]:
         """Uncommitted documents are found too."""
@@ -156,27 +154,38 @@ class Solr(Remote):
     def _command(self, command: object) -> None:
         self._service.ask("POST", f"/{self._path}/update", command)
 
+    def _flush(self) -> None:
+        """Only a hard commit syncs the disk. Opening a searcher as well would empty the caches."""
+        if self._uncommitted:
+            self._command({"commit": {"openSearcher": False}})
+            self._uncommitted = False
+
     def _publish(self) -> None:
         self._command({"commit": {"softCommit": True}})
+
+    def _holds_records(self) -> bool:
+        return (
+            self._names["job"] in self._kinds and self._select(rows=0)["response"]["numFound"] > 0
+        )
 
     def _listing(self) -> Iterator[tuple[str, Stored]]:
         if self._names["job"] not in self._kinds:
             return
-        parameters = {
-            "q": f"{{!term f={self._names['job']}}}{self._job}",
-            "defType": "lucene",
-            "fl": ",".join([self._key, *(n for n in self._names.values() if n in self._kinds)]),
-            "sort": f"{self._key} asc",
-            "rows": _PAGE,
-            "expandMacros": False,
-        }
+        names = ",".join([self._key, *(n for n in self._names.values() if n in self._kinds)])
         mark, last = "*", None
         while mark != last:
-            page = self._service.ask("GET", f"/{self._path}/select", cursorMark=mark, **parameters)
-            if page["responseHeader"].get("partialResults"):
-                raise Unavailable(f"{self._place} gave only part of its documents")
+            page = self._select(fl=names, sort=f"{self._key} asc", rows=_PAGE, cursorMark=mark)
             yield from ((str(d[self._key]), self._unwrapped(d)) for d in page["response"]["docs"])
             mark, last = page["nextCursorMark"], mark
+
+    def _select(self, **parameters: Any) -> Any:
+        """Among the job's records."""
+        ours = f"{{!term f={self._names['job']}}}{self._job}"
+        parameters |= {"q": ours, "defType": "lucene", "expandMacros": False}
+        page = self._service.ask("GET", f"/{self._path}/select", **parameters)
+        if page["responseHeader"].get("partialResults"):
+            raise Unavailable(f"{self._place} gave only part of its documents")
+        return page
 
     def _unwrapped(self, doc: Stored) -> Stored:
         """A field that was there already may take many values where one is written."""

@@ -29,12 +29,16 @@ def kind_of(schema: Any, name: str) -> Any:
     return None
 
 
-def as_field(kind: Any) -> Field:
+def as_field(schema: Any, name: str, kind: Any) -> Field:
+    copied_into = any(fnmatchcase(name, copy["dest"]) for copy in schema["copyFields"])
     columnar = kind.get("docValues", False)
+    stored = kind.get("stored", True) or (columnar and kind.get("useDocValuesAsStored", True))
     return Field(
         exact=kind["class"].endswith("StrField") and (kind.get("indexed", True) or columnar),
         many=kind.get("multiValued", False),
-        stored=kind.get("stored", True) or (columnar and kind.get("useDocValuesAsStored", True)),
+        stored=stored and not copied_into,  # an atomic update keeps only the copies
+        augmented=copied_into or "default" in kind,
+        required=kind.get("required", False),
         size=int(kind.get("vectorDimension", 0)) or None,
     )
 
