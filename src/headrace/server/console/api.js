@@ -33,7 +33,10 @@ export const post = (path, body) => call("POST", path, body);
 /** Empty values are left out, and a list repeats its name. */
 export function queryString(query = {}) {
   const pairs = Object.entries(query).flatMap(([name, values]) =>
-    [values].flat().filter(Boolean).map((value) => [name, value]),
+    [values]
+      .flat()
+      .filter(Boolean)
+      .map((value) => [name, value]),
   );
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
@@ -55,7 +58,10 @@ async function call(method, path, body) {
 async function send(method, path, token, body) {
   const response = await fetch(`api/${path}`, {
     method,
-    headers: { Authorization: `Bearer ${token}`, ...(body && { "Content-Type": "application/json" }) },
+    headers: {
+      Authorization: `Bearer ${token}`,
+      ...(body && { "Content-Type": "application/json" }),
+    },
     body: body && JSON.stringify(body),
     signal: method === "GET" ? AbortSignal.timeout(READ_SECONDS * 1000) : null,
   }).catch(() => {
@@ -64,7 +70,10 @@ async function send(method, path, token, body) {
   if (response.status === 204) return null;
   const answer = await response.json().catch(() => null); // a proxy's own page, perhaps
   if (response.ok && answer) return answer;
-  throw failure(answer?.error ?? `the server's answer (${response.status}) cannot be read`, response.status);
+  throw failure(
+    answer?.error ?? `the server's answer (${response.status}) cannot be read`,
+    response.status,
+  );
 }
 
 const failure = (message, status) => Object.assign(new Error(message), { status });

@@ -14,7 +14,12 @@ import { drawShell } from "./shell.js";
 import { sentence } from "./words.js";
 
 // A page takes `{ path, query, signal }` and gives `{ title, body }`. The signal aborts on leaving.
-const PAGES = new Map([["", overviewPage], ["jobs", jobPage], ["search", searchPage], ["document", storyPage]]);
+const PAGES = new Map([
+  ["", overviewPage],
+  ["jobs", jobPage],
+  ["search", searchPage],
+  ["document", storyPage],
+]);
 const lostPage = () => ({ title: "Not found", body: notFound("There is no such page") });
 
 const container = document.getElementById("page");
@@ -25,7 +30,9 @@ async function arrive() {
   if (code === undefined) return open();
   history.replaceState(null, "", "#/"); // keep the code out of the history
   const refused = (error) =>
-    error.status === 401 ? "That login link has been used or has expired." : sentence(error.message);
+    error.status === 401
+      ? "That login link has been used or has expired."
+      : sentence(error.message);
   open(await signIn(code).then(() => "", refused));
 }
 
@@ -53,6 +60,7 @@ function open(whySignedOut) {
 
 addEventListener("hashchange", arrive);
 session.addEventListener("expired", () => {
-  if (!document.getElementById("token")) open("Your session has ended, perhaps because the server restarted.");
+  if (!document.getElementById("token"))
+    open("Your session has ended, perhaps because the server restarted.");
 });
 arrive();

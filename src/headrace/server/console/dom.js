@@ -1,15 +1,18 @@
 // Building and updating elements. A string is always text, so no document can become markup.
 
-/** An element. Attributes that are false or null are left out; functions are event handlers. */
-export function h(tag, attributes, ...children) {
+/**
+ * An element, such as `h("a.chip", { href }, "text")`. The attributes are optional. Those that are
+ * false or null are left out, and functions are event handlers.
+ */
+export function h(tag, ...content) {
   const [name, ...classes] = tag.split(".");
   const element = document.createElement(name);
   if (classes.length) element.classList.add(...classes);
-  return filled(element, attributes, children);
+  return filled(element, content);
 }
 
-export function svg(name, attributes, ...children) {
-  return filled(document.createElementNS("http://www.w3.org/2000/svg", name), attributes, children);
+export function svg(name, ...content) {
+  return filled(document.createElementNS("http://www.w3.org/2000/svg", name), content);
 }
 
 /** Replace an element's children. */
@@ -42,16 +45,19 @@ function become(old, fresh) {
   }
 }
 
-function filled(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes ?? {})) {
+function filled(element, content) {
+  const attributes = content[0]?.constructor === Object ? content.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element[name] = value;
     else if (value !== false && value != null) element.setAttribute(name, value);
   }
-  element.append(...nodes(children));
+  element.append(...nodes(content));
   return element;
 }
 
 // A child that is left out keeps its place as empty text, so that `patch` pairs the others rightly.
 function nodes(children) {
-  return children.flat(Infinity).map((child) => (child instanceof Node ? child : new Text(child || "")));
+  return children
+    .flat(Infinity)
+    .map((child) => (child instanceof Node ? child : new Text(child || "")));
 }

@@ -14,24 +14,48 @@ export function concerns(job) {
   const bad = (label, text, tab, action) => ({ tone: "bad", label, text, tab, action });
   const found = [
     job.problem && bad("Cannot run", job.problem),
-    ...(job.runs[0]?.problems ?? []).filter((text) => text !== job.problem).map((text) => bad("Incomplete", text)),
-    job.failed && bad(`${number(job.failed)} failed`, `${counted(job.failed, "document")} could not be synced`, "failures", "See why"),
-    ...(job.drifts ?? []).filter(driftOf).map((drift) =>
-      bad(drift.problem ? "Unverified" : "Drifted", `${drift.output}: ${driftOf(drift)}`, "verify", "Inspect"),
-    ),
+    ...(job.runs[0]?.problems ?? [])
+      .filter((text) => text !== job.problem)
+      .map((text) => bad("Incomplete", text)),
+    job.failed &&
+      bad(
+        `${number(job.failed)} failed`,
+        `${counted(job.failed, "document")} could not be synced`,
+        "failures",
+        "See why",
+      ),
+    ...(job.drifts ?? [])
+      .filter(driftOf)
+      .map((drift) =>
+        bad(
+          drift.problem ? "Unverified" : "Drifted",
+          `${drift.output}: ${driftOf(drift)}`,
+          "verify",
+          "Inspect",
+        ),
+      ),
     job.held && {
-      ...bad(`${number(job.held)} held`, `${counted(job.held, "deletion")} held for your review`, "held", "Review"),
+      ...bad(
+        `${number(job.held)} held`,
+        `${counted(job.held, "deletion")} held for your review`,
+        "held",
+        "Review",
+      ),
       tone: "warn",
     },
   ].filter(Boolean);
   if (found.length || job.ok || busy(job)) return found;
-  return [{ tone: "warn", label: "Unfinished", text: "The last sync did not finish. The next one completes its work." }];
+  const text =
+    "The last sync was cut short, or is running elsewhere. The next one completes its work.";
+  return [{ tone: "warn", label: "Unfinished", text }];
 }
 
 /** The job in a word. It is "In step" only on the evidence of a finished sync. */
 export function health(job) {
   const [gravest] = concerns(job);
   if (gravest) return gravest;
-  if (job.ok && job.runs.length) return { tone: "good", label: "In step" };
-  return busy(job) ? { tone: "live", label: "Syncing" } : { tone: "plain", label: "Not synced yet" };
+  if (job.state === "running" || !job.ok) return { tone: "live", label: "Syncing" };
+  return job.runs.length
+    ? { tone: "good", label: "In step" }
+    : { tone: "plain", label: "Not synced yet" };
 }

@@ -2,7 +2,7 @@
 
 import { signedIn, signOut } from "./api.js";
 import { h, patch } from "./dom.js";
-import { health } from "./health.js";
+import { busy, health } from "./health.js";
 import { go } from "./links.js";
 import { announce, button, notice } from "./parts/basics.js";
 import { icon } from "./parts/icons.js";
@@ -10,22 +10,48 @@ import { onPulse } from "./pulse.js";
 import { sentence, stamp } from "./words.js";
 
 const THEME = "headrace.theme";
-const SECTIONS = [["Jobs", "", "jobs"], ["Search", "search"], ["Explain", "document"]];
+const SECTIONS = [
+  ["Jobs", "", "jobs"],
+  ["Search", "search"],
+  ["Explain", "document"],
+];
 
 const [bar, alerts, foot] = ["bar", "alerts", "foot"].map((id) => document.getElementById(id));
 const root = document.documentElement;
-let labels = new Map();
+const labels = new Map();
 
 export function drawShell(section, signal) {
   root.dataset.theme = localStorage.getItem(THEME) ?? "";
-  patch(bar, h("div.inner", null,
-    h("button.skip", { onclick: () => document.querySelector("h1")?.focus() }, "Skip to content"),
-    h("a.brand", { href: "#/" }, h("img", { src: "icon.svg", alt: "", width: 26, height: 26 }), h("span", null, "Headrace")),
-    signedIn() && h("nav", { "aria-label": "Main" }, SECTIONS.map(([name, ...paths]) =>
-      h("a", { href: `#/${paths[0]}`, "aria-current": paths.includes(section) && "page" }, name),
-    )),
-    h("div.tools", null, tool("Switch between light and dark", "theme", switchTheme), signedIn() && tool("Sign out", "leave", leave)),
-  ));
+  patch(
+    bar,
+    h(
+      "div.inner",
+      h("button.skip", { onclick: () => document.querySelector("h1")?.focus() }, "Skip to content"),
+      h(
+        "a.brand",
+        { href: "#/" },
+        h("img", { src: "icon.svg", alt: "", width: 26, height: 26 }),
+        h("span", "Headrace"),
+      ),
+      signedIn() &&
+        h(
+          "nav",
+          { "aria-label": "Main" },
+          SECTIONS.map(([name, ...paths]) =>
+            h(
+              "a",
+              { href: `#/${paths[0]}`, "aria-current": paths.includes(section) && "page" },
+              name,
+            ),
+          ),
+        ),
+      h(
+        "div.tools",
+        tool("Switch between light and dark", "theme", switchTheme),
+        signedIn() && tool("Sign out", "leave", leave),
+      ),
+    ),
+  );
   onPulse(signal, ({ overview, heard, error }) => {
     document.body.classList.toggle("stale", Boolean(error));
     patch(alerts, error && silence(error, heard), overview?.problem && refusal(overview.problem));
@@ -34,7 +60,8 @@ export function drawShell(section, signal) {
   });
 }
 
-const tool = (label, name, onclick) => button(icon(name), onclick, { class: "button quiet", "aria-label": label, title: label });
+const tool = (label, name, onclick) =>
+  button(icon(name), onclick, { class: "button quiet", "aria-label": label, title: label });
 
 function switchTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
@@ -51,12 +78,20 @@ function silence(error, heard) {
 }
 
 function refusal(problem) {
-  return notice("warn", "The edited configuration was refused. The last good one keeps running.", h("code", null, problem));
+  return notice(
+    "warn",
+    "The edited configuration was refused. The last good one keeps running.",
+    h("code", problem),
+  );
 }
 
+// A run that leaves a job as it was is no news.
 function announceChanges(jobs) {
-  const before = labels;
-  labels = new Map(jobs.map((job) => [job.job, health(job).label]));
-  const changed = [...labels].filter(([job, label]) => before.has(job) && before.get(job) !== label);
-  if (changed.length) announce(changed.map(([job, label]) => `${job}: ${label}`).join(". "));
+  const news = [];
+  for (const job of jobs.filter((job) => !busy(job))) {
+    const { label } = health(job);
+    if ((labels.get(job.job) ?? label) !== label) news.push(`${job.job}: ${label}`);
+    labels.set(job.job, label);
+  }
+  if (news.length) announce(news.join(". "));
 }

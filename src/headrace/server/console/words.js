@@ -1,6 +1,11 @@
 // Numbers, times and messages as people read them.
 
-const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
+const UNITS = [
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+  ["second", 1],
+];
 const relative = new Intl.RelativeTimeFormat("en");
 const calendar = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
@@ -28,10 +33,15 @@ export function duration(seconds) {
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
   if (seconds < 100) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
   if (seconds < 6000) return `${Math.round(seconds / 60)} min`;
-  return seconds < 172800 ? `${(seconds / 3600).toFixed(1)} h` : `${Math.round(seconds / 86400)} days`;
+  return seconds < 172800
+    ? `${(seconds / 3600).toFixed(1)} h`
+    : `${Math.round(seconds / 86400)} days`;
 }
 
 /** Such as "3 added, 1 failed", leaving out what is 0. */
 export function tally(counts, names) {
-  return names.filter((name) => counts[name]).map((name) => `${number(counts[name])} ${name}`).join(", ");
+  return names
+    .filter((name) => counts[name])
+    .map((name) => `${number(counts[name])} ${name}`)
+    .join(", ");
 }

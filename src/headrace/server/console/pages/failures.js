@@ -20,14 +20,34 @@ export function failuresTab(name) {
 
   async function build() {
     const { failed, skipped, failures, skips } = await get(jobPath(name, "failures"));
-    const retry = button([icon("retry"), "Retry all"], () => command(name, "retry", "Retrying"), { id: "retry", class: "button primary" });
-    return h("div.stack", null,
+    const retry = button([icon("retry"), "Retry all"], () => command(name, "retry", "Retrying"), {
+      id: "retry",
+      class: "button primary",
+    });
+    return h(
+      "div.stack",
       failed
-        ? card(`${counted(failed, "document")} failed`, retry,
-            h("p.lead", null, "They keep their earlier records until a sync succeeds."), causes("failed", failures, failed))
-        : h("div.card", null, empty("good", "No failures", "A document that cannot be fetched, processed or sent would be listed here.")),
-      skipped && card(`${counted(skipped, "document")} skipped`, null,
-        h("p.lead", null, "They are left out until they change, or the configuration does."), causes("skipped", skips, skipped)),
+        ? card(
+            `${counted(failed, "document")} failed`,
+            retry,
+            h("p.lead", "They keep their earlier records until a sync succeeds."),
+            causes("failed", failures, failed),
+          )
+        : h(
+            "div.card",
+            empty(
+              "good",
+              "No failures",
+              "A document that cannot be fetched, processed or sent would be listed here.",
+            ),
+          ),
+      skipped &&
+        card(
+          `${counted(skipped, "document")} skipped`,
+          null,
+          h("p.lead", "They are left out until they change, or the configuration does."),
+          causes("skipped", skips, skipped),
+        ),
     );
   }
 
@@ -36,9 +56,22 @@ export function failuresTab(name) {
     const partial = grouped < total;
     return [
       groups.map(({ reason, count }, index) =>
-        group(state, `${state}-${index}`, reason, `${number(count)}${partial ? "+" : ""}`, reason === REST ? null : reason),
+        group(
+          state,
+          `${state}-${index}`,
+          reason,
+          `${number(count)}${partial ? "+" : ""}`,
+          reason === REST ? null : reason,
+        ),
       ),
-      partial && group(state, `${state}-all`, `All of them. The causes above are those of the first ${number(grouped)}.`, number(total), null),
+      partial &&
+        group(
+          state,
+          `${state}-all`,
+          `All of them. The causes above are those of the first ${number(grouped)}.`,
+          number(total),
+          null,
+        ),
     ];
   }
 
@@ -47,25 +80,50 @@ export function failuresTab(name) {
     function ontoggle() {
       if (!details.open) return opened.delete(key);
       opened.add(key);
-      if (details.children.length === 1) details.append(pager((after) => page(state, reason, after), (one) => line(one, !reason)));
+      if (details.children.length === 1)
+        details.append(
+          pager(
+            (after) => page(state, reason, after),
+            (one) => line(one, !reason),
+          ),
+        );
     }
-    const details = h("details.cause", { open: opened.has(key), ontoggle },
-      h("summary", { id }, h("span.reason", null, title), h(`span.badge.${state === "failed" ? "bad" : "plain"}`, null, count)),
+    const details = h(
+      "details.cause",
+      { open: opened.has(key), ontoggle },
+      h(
+        "summary",
+        { id },
+        h("span.reason", title),
+        h(`span.badge.${state === "failed" ? "bad" : "plain"}`, count),
+      ),
     );
     return details;
   }
 
   // The server looks through only so many documents for one answer, and may find none.
   async function page(state, reason, after) {
-    const { documents, next } = await get(jobPath(name, "documents"), { state, reason, after, limit: PAGE });
-    return documents.length || !next || !body.isConnected ? { items: documents, next } : page(state, reason, next);
+    const { documents, next } = await get(jobPath(name, "documents"), {
+      state,
+      reason,
+      after,
+      limit: PAGE,
+    });
+    return documents.length || !next || !body.isConnected
+      ? { items: documents, next }
+      : page(state, reason, next);
   }
 
   function line({ id, reason, attempts, due }, withReason) {
     const waits = due && new Date(due) > Date.now();
     return [
       storyLink(name, id),
-      h("span.muted.small", null, withReason && `${reason} `, attempts && counted(attempts, "attempt"), waits && [" · next ", moment(due)]),
+      h(
+        "span.muted.small",
+        withReason && `${reason} `,
+        attempts && counted(attempts, "attempt"),
+        waits && [" · next ", moment(due)],
+      ),
     ];
   }
 

@@ -22,14 +22,32 @@ export function heldTab(name) {
     const changed = reviewed && review !== reviewed;
     reviewed = review;
     if (!count) {
-      return h("div.card", null, empty("good", "No deletions are held", "When most of a source vanishes at once, its deletions wait here for your word."));
+      return h(
+        "div.card",
+        empty(
+          "good",
+          "No deletions are held",
+          "When most of a source vanishes at once, its deletions wait here for your word.",
+        ),
+      );
     }
     const documents = counted(count, "document");
-    return h("div.stack", null,
-      changed && h("div", { role: "alert" }, notice("warn", "This list has changed since you opened it. Review it again.")),
-      card(`${documents} gone from the source`,
-        button(`Delete ${documents}`, () => remove(documents, review), { id: "delete", class: "button danger" }),
-        h("p.lead", null,
+    return h(
+      "div.stack",
+      changed &&
+        h(
+          "div",
+          { role: "alert" },
+          notice("warn", "This list has changed since you opened it. Review it again."),
+        ),
+      card(
+        `${documents} gone from the source`,
+        button(`Delete ${documents}`, () => remove(documents, review), {
+          id: "delete",
+          class: "button danger",
+        }),
+        h(
+          "p.lead",
           "The source lost so much at once that nothing was deleted, and these can still be found. ",
           "If that is a mistake, such as a share that is not mounted, put it right and run the job.",
         ),
@@ -55,7 +73,13 @@ export function heldTab(name) {
   async function update(job) {
     const [before, now] = [shown, (shown = edition(job))];
     if (before === now) return;
-    const same = before && reviewed && (await read({ limit: 1 }).then(({ review }) => review === reviewed, () => false));
+    const same =
+      before &&
+      reviewed &&
+      (await read({ limit: 1 }).then(
+        ({ review }) => review === reviewed,
+        () => false,
+      ));
     if (!same) load(build);
   }
 

@@ -36,21 +36,32 @@ export function jobPage({ path: [, name, tabPath], signal }) {
     if (!opened) show(content, (opened = tab.open(name)).body);
     opened.update(job);
   });
-  return { title: `${name}: ${tab.label}`, body: h("div.stack", null, head, content) };
+  return { title: `${name}: ${tab.label}`, body: h("div.stack", head, content) };
 }
 
 function top(job) {
-  return h("div.hero", null,
-    h("div", null, h("div.titled", null, heading(job.job), badge(health(job))), h("p.muted", null, rhythm(job))),
+  return h(
+    "div.hero",
+    h("div", h("div.titled", heading(job.job), badge(health(job))), h("p.muted", rhythm(job))),
     controls(job),
   );
 }
 
 function tabs(job, current) {
-  return h("nav.tabs", { "aria-label": "Job" }, TABS.map((tab) =>
-    h("a", { id: `tab-${tab.label}`, href: toJob(job.job, tab.path), "aria-current": tab === current && "page" },
-      tab.label,
-      job[tab.count] && h(`span.badge.${tab.tone}`, null, number(job[tab.count])),
+  return h(
+    "nav.tabs",
+    { "aria-label": "Job" },
+    TABS.map((tab) =>
+      h(
+        "a",
+        {
+          id: `tab-${tab.label}`,
+          href: toJob(job.job, tab.path),
+          "aria-current": tab === current && "page",
+        },
+        tab.label,
+        job[tab.count] && h(`span.badge.${tab.tone}`, number(job[tab.count])),
+      ),
     ),
-  ));
+  );
 }

@@ -16,8 +16,13 @@ export function overviewPage({ signal }) {
   onPulse(signal, ({ overview, error }) => {
     const jobs = overview?.jobs;
     const [tone, title] = error ? ["plain", "The jobs' state is unknown"] : verdict(jobs);
-    patch(body,
-      h("div.hero", null, h(`div.verdict.${tone}`, null, icon(tone), heading(title)), jobs?.length && totals(jobs)),
+    patch(
+      body,
+      h(
+        "div.hero",
+        h(`div.verdict.${tone}`, icon(tone), heading(title)),
+        jobs?.length && totals(jobs),
+      ),
       jobs ? list(jobs) : !error && loading(),
     );
   });
@@ -27,8 +32,13 @@ export function overviewPage({ signal }) {
 function verdict(jobs) {
   if (!jobs?.length) return ["plain", "Jobs"];
   const toned = (...tones) => jobs.filter((job) => tones.includes(health(job).tone)).length;
-  const some = (count, one, many) => `${count} of ${counted(jobs.length, "job")} ${count === 1 ? one : many}`;
-  if (toned("bad", "warn")) return [toned("bad") ? "bad" : "warn", `${some(toned("bad", "warn"), "needs", "need")} attention`];
+  const some = (count, one, many) =>
+    `${count} of ${counted(jobs.length, "job")} ${count === 1 ? one : many}`;
+  if (toned("bad", "warn"))
+    return [
+      toned("bad") ? "bad" : "warn",
+      `${some(toned("bad", "warn"), "needs", "need")} attention`,
+    ];
   if (toned("plain")) return ["plain", `${some(toned("plain"), "has", "have")} not synced yet`];
   if (toned("live")) return ["live", `${some(toned("live"), "is", "are")} syncing`];
   return ["good", "Every index is in step"];
@@ -36,28 +46,58 @@ function verdict(jobs) {
 
 function totals(jobs) {
   const total = (name) => number(jobs.reduce((sum, job) => sum + job[name], 0));
-  return facts("figures", [["Documents", total("documents")], ["Skipped", total("skipped")], ["Failed", total("failed")], ["Held", total("held")]]);
+  return facts("figures", [
+    ["Documents", total("documents")],
+    ["Skipped", total("skipped")],
+    ["Failed", total("failed")],
+    ["Held", total("held")],
+  ]);
 }
 
 function list(jobs) {
   if (!jobs.length) {
-    return h("div.card", null, empty("source", "No jobs yet", "Add one to ", h("code", null, "headrace.toml"), ". It appears here when you save."));
+    return h(
+      "div.card",
+      empty(
+        "source",
+        "No jobs yet",
+        "Add one to ",
+        h("code", "headrace.toml"),
+        ". It appears here when you save.",
+      ),
+    );
   }
-  return [h("ul.card.jobs", null, jobs.map(row)), legend()];
+  return [h("ul.card.jobs", jobs.map(row)), legend()];
 }
 
 function row(job) {
   const [last] = job.runs;
-  return h("li.job", { "data-key": job.job },
-    h("div.name", null,
-      h("div.titled", null, h("h2", null, h("a", { href: toJob(job.job) }, job.job)), badge(health(job))),
-      h("p.muted", null, counted(job.documents, "document"), " · ", rhythm(job)),
+  return h(
+    "li.job",
+    { "data-key": job.job },
+    h(
+      "div.name",
+      h("div.titled", h("h2", h("a", { href: toJob(job.job) }, job.job)), badge(health(job))),
+      h("p.muted", counted(job.documents, "document"), " · ", rhythm(job)),
     ),
-    h("div.history", null, chart(job.runs, 30), h("p.muted.small", null, last ? [outcome(last), " · ", moment(last.started + last.seconds)] : "No runs yet")),
+    h(
+      "div.history",
+      chart(job.runs, 30),
+      h(
+        "p.muted.small",
+        last ? [outcome(last), " · ", moment(last.started + last.seconds)] : "No runs yet",
+      ),
+    ),
     controls(job),
     progress(job),
-    concerns(job).slice(0, 3).map(({ tone, text, tab, action }) =>
-      h(`p.concern.${tone}`, null, h("span", null, text), tab && h("a", { href: toJob(job.job, tab) }, action)),
-    ),
+    concerns(job)
+      .slice(0, 3)
+      .map(({ tone, text, tab, action }) =>
+        h(
+          `p.concern.${tone}`,
+          h("span", text),
+          tab && h("a", { href: toJob(job.job, tab) }, action),
+        ),
+      ),
   );
 }

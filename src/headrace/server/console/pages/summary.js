@@ -15,11 +15,22 @@ const COUNTS = ["added", "updated", "deleted", "unchanged", "skipped", "failed",
 
 const COLUMNS = [
   ["Started", (run) => stamp(run.started), "whole"],
-  ["Result", (run) => [
-    badge(run.ok ? { tone: "good", label: "In step" } : { tone: run.failed || !run.held ? "bad" : "warn", label: "Out of step" }),
-    run.problems.length > 0 && h("p.muted.small.problem", null, run.problems[0]),
-  ]],
-  ...COUNTS.map((name) => [capital(name), (run) => (run[name] ? number(run[name]) : h("span.muted", null, "–")), "numeric"]),
+  [
+    "Result",
+    (run) => [
+      badge(
+        run.ok
+          ? { tone: "good", label: "In step" }
+          : { tone: run.failed || !run.held ? "bad" : "warn", label: "Out of step" },
+      ),
+      run.problems.length > 0 && h("p.muted.small.problem", run.problems[0]),
+    ],
+  ],
+  ...COUNTS.map((name) => [
+    capital(name),
+    (run) => (run[name] ? number(run[name]) : h("span.muted", "–")),
+    "numeric",
+  ]),
   ["Took", (run) => duration(run.seconds), "numeric"],
 ];
 
@@ -29,14 +40,18 @@ export function summaryTab(name) {
   let shown;
 
   function update(job) {
-    patch(state, concerns(job).map((concern) => advice(job, concern)), figures(job));
+    patch(
+      state,
+      concerns(job).map((concern) => advice(job, concern)),
+      figures(job),
+    );
     patch(history, runs(job.runs));
     const now = [edition(job), job.problem, pulse.overview.problem].join();
     if (now !== shown) load(() => (job.state === "broken" ? unbuilt() : drawn(name)));
     shown = now;
   }
 
-  return { body: h("div.stack", null, state, card("Pipeline", null, drawing), history), update };
+  return { body: h("div.stack", state, card("Pipeline", null, drawing), history), update };
 }
 
 function advice(job, { tone, label, text, tab, action }) {
@@ -54,21 +69,49 @@ function figures(job) {
   ]);
 }
 
-const unbuilt = async () => empty("step", "No pipeline", "It is drawn once the job's settings are right.");
+const unbuilt = async () =>
+  empty("step", "No pipeline", "It is drawn once the job's settings are right.");
 
 async function drawn(name) {
-  const [root, [last]] = await Promise.all([get(jobPath(name, "pipeline")), get(jobPath(name, "runs"), { limit: 1 })]);
+  const [root, [last]] = await Promise.all([
+    get(jobPath(name, "pipeline")),
+    get(jobPath(name, "runs"), { limit: 1 }),
+  ]);
   const notes = [
     ...(last?.notes ?? []),
-    ...(last?.omissions ?? []).map(({ reason, count }) => `${counted(count, "document")} indexed without some members: ${reason}`),
+    ...(last?.omissions ?? []).map(
+      ({ reason, count }) =>
+        `${counted(count, "document")} indexed without some members: ${reason}`,
+    ),
   ];
-  return [pipeline(root, last?.steps ?? {}), notes.length > 0 && h("ul.rows.muted", null, notes.map((note) => h("li", null, note)))];
+  return [
+    pipeline(root, last?.steps ?? {}),
+    notes.length > 0 &&
+      h(
+        "ul.rows.muted",
+        notes.map((note) => h("li", note)),
+      ),
+  ];
 }
 
 function runs(all) {
-  if (!all.length) return card("Recent runs", null, empty("run", "No runs yet", "Choose Run now to start the first."));
-  return card("Recent runs", legend(),
-    h("div.plot", null, h("p.muted.small", null, `${counted(largest(all), "document")} at most, on a square-root scale`), chart(all, 110)),
+  if (!all.length)
+    return card(
+      "Recent runs",
+      null,
+      empty("run", "No runs yet", "Choose Run now to start the first."),
+    );
+  return card(
+    "Recent runs",
+    legend(),
+    h(
+      "div.plot",
+      h(
+        "p.muted.small",
+        `Changes in each run: up to ${number(largest(all))}, on a square-root scale`,
+      ),
+      chart(all, 110),
+    ),
     table("Recent runs", COLUMNS, all),
   );
 }

@@ -10,9 +10,16 @@ import { refresh } from "../pulse.js";
 import { capital, number } from "../words.js";
 
 const COLUMNS = [
-  ["Output", (drift) => h("strong", null, drift.output), "whole"],
-  ["Result", (drift) => [badge(result(drift)), drift.problem && h("p.muted.small.problem", null, drift.problem)]],
-  ...["checked", ...DRIFTS].map((name) => [capital(name), (drift) => number(drift[name]), "numeric"]),
+  ["Output", (drift) => h("strong", drift.output), "whole"],
+  [
+    "Result",
+    (drift) => [badge(result(drift)), drift.problem && h("p.muted.small.problem", drift.problem)],
+  ],
+  ...["checked", ...DRIFTS].map((name) => [
+    capital(name),
+    (drift) => number(drift[name]),
+    "numeric",
+  ]),
 ];
 
 function result(drift) {
@@ -32,7 +39,11 @@ export function verifyTab(name) {
     try {
       const drifts = await post(jobPath(name, repair ? "verify?repair=true" : "verify"));
       await refresh();
-      announce(drifts.map((drift) => `${drift.output}: ${result(drift).label}`).join(". "));
+      announce(
+        drifts.some(driftOf)
+          ? `${name}: Not every output is exact`
+          : `${name}: Every output is exact`,
+      );
     } finally {
       working = false;
       draw();
@@ -40,23 +51,49 @@ export function verifyTab(name) {
   }
 
   async function repair() {
-    const consequence = "Missing and different records are sent again. This job's extra records are deleted.";
-    if (await confirmed(`Repair the outputs of ${name}?`, consequence, "Repair")) await verify(true);
+    const consequence =
+      "Missing and different records are sent again. This job's extra records are deleted.";
+    if (await confirmed(`Repair the outputs of ${name}?`, consequence, "Repair"))
+      await verify(true);
   }
 
   function draw() {
     const { drifts } = job;
     const off = working || ["verifying", "broken"].includes(job.state);
     const examples = [...new Set(drifts?.flatMap((drift) => drift.examples))];
-    patch(body, card("Verify the outputs",
-      h("div.actions", null,
-        drifts?.some((drift) => differs(drift) && !drift.repaired) && button("Repair", repair, { off }),
-        button(working ? "Verifying…" : "Verify now", () => verify(false), { off, class: "button primary" }),
+    patch(
+      body,
+      card(
+        "Verify the outputs",
+        h(
+          "div.actions",
+          drifts?.some((drift) => differs(drift) && !drift.repaired) &&
+            button("Repair", repair, { off }),
+          button(working ? "Verifying…" : "Verify now", () => verify(false), {
+            off,
+            class: "button primary",
+          }),
+        ),
+        h(
+          "p.lead",
+          "Every record is read back and compared with what was sent. Verifying changes nothing.",
+        ),
+        drifts
+          ? table("Last verification", COLUMNS, drifts)
+          : empty(
+              "output",
+              "Not verified since the server started",
+              "It finds records that were lost, added or altered by anything but Headrace.",
+            ),
+        examples.length > 0 && [
+          h("h3", "Some of the documents concerned"),
+          h(
+            "ul.rows",
+            examples.map((id) => h("li", storyLink(name, id))),
+          ),
+        ],
       ),
-      h("p.lead", null, "Every record is read back and compared with what was sent. Verifying changes nothing."),
-      drifts ? table("Last verification", COLUMNS, drifts) : empty("output", "Not verified since the server started", "It finds records that were lost, added or altered by anything but Headrace."),
-      examples.length > 0 && [h("h3", null, "Some of the documents concerned"), h("ul.rows", null, examples.map((id) => h("li", null, storyLink(name, id))))],
-    ));
+    );
   }
 
   function update(latest) {

@@ -16,8 +16,12 @@ export async function command(job, verb, news, body) {
 
 export function controls(job) {
   const control = (picture, label, verb, news, off) =>
-    button([icon(picture), label], () => command(job.job, verb, news), { off, "aria-label": `${label}: ${job.job}` });
-  return h("div.actions", null,
+    button([icon(picture), label], () => command(job.job, verb, news), {
+      off,
+      "aria-label": `${label}: ${job.job}`,
+    });
+  return h(
+    "div.actions",
     job.paused
       ? control("run", "Resume", "resume", "Resumed")
       : (job.schedule || job.watch) && control("pause", "Pause", "pause", "Paused"),
@@ -27,7 +31,7 @@ export function controls(job) {
 
 /** When the job runs by itself. */
 export function rhythm(job) {
-  if (job.paused) return h("span.paused", null, icon("pause"), "Paused");
+  if (job.paused) return h("span.paused", icon("pause"), "Paused");
   if (job.watch) return "Watching for changes";
   if (job.next_run) return h("span", { title: job.schedule }, "Next run ", moment(job.next_run));
   if (job.schedule) return `Schedule: ${job.schedule}`;
@@ -37,10 +41,16 @@ export function rhythm(job) {
 export function progress(job) {
   if (!busy(job)) return null;
   const { done, found } = job.progress ?? {};
-  const doing = { queued: "Waiting for its turn", verifying: "Verifying", running: "Syncing" }[job.state];
-  return h("div.progress", null,
-    h("span", null, icon("live"), doing, found && `: ${number(done)} of ${number(found)} found so far`),
+  const doing = { queued: "Waiting for its turn", verifying: "Verifying", running: "Syncing" }[
+    job.state
+  ];
+  return h(
+    "div.progress",
+    h("span", icon("live"), doing, found && `: ${number(done)} of ${number(found)} found so far`),
     h("progress", { max: found || 1, value: done ?? 0, "aria-label": `Progress of ${job.job}` }),
-    button("Cancel", () => command(job.job, "cancel", "Cancelling"), { class: "button quiet", "aria-label": `Cancel: ${job.job}` }),
+    button("Cancel", () => command(job.job, "cancel", "Cancelling"), {
+      class: "button quiet",
+      "aria-label": `Cancel: ${job.job}`,
+    }),
   );
 }

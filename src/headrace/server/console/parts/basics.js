@@ -10,35 +10,63 @@ let toastTimer;
 
 export const heading = (...text) => h("h1", { tabindex: -1 }, text);
 
-export const badge = ({ tone, label }) => h(`span.badge.${tone}`, null, icon(tone), label);
+export const badge = ({ tone, label }) => h(`span.badge.${tone}`, icon(tone), label);
 
-export const moment = (time) => h("time", { datetime: dateOf(time).toISOString(), title: stamp(time) }, fromNow(time));
+export const moment = (time) =>
+  h("time", { datetime: dateOf(time).toISOString(), title: stamp(time) }, fromNow(time));
 
 export const storyLink = (job, id) => h("a.id", { href: toStory({ id, job }) }, id);
 
 export function card(title, aside, ...body) {
-  return h("section.card", null, h("div.card-head", null, h("h2", null, title), aside), body);
+  return h("section.card", h("div.card-head", h("h2", title), aside), body);
 }
 
 export function notice(tone, title, text, action) {
-  return h(`div.notice.${tone}`, null, icon(tone), h("div", null, h("strong", null, title), text && h("p", null, text)), action);
+  return h(
+    `div.notice.${tone}`,
+    icon(tone),
+    h("div", h("strong", title), text && h("p", text)),
+    action,
+  );
 }
 
 /** Pairs of a name and a value. Those without a value are left out. */
 export function facts(style, pairs) {
-  return h(`dl.${style}`, null, pairs.map(([name, value]) => value && h("div", null, h("dt", null, name), h("dd", null, value))));
+  return h(
+    `dl.${style}`,
+    pairs.map(([name, value]) => value && h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 /** A column is its heading and its cell for a row, and may have a class. */
 export function table(label, columns, rows) {
-  return h("div.scroll", { tabindex: 0, role: "group", "aria-label": label }, h("table", null,
-    h("thead", null, h("tr", null, columns.map(([name, , style]) => h("th", { scope: "col", class: style }, name)))),
-    h("tbody", null, rows.map((row) => h("tr", null, columns.map(([, cell, style]) => h("td", { class: style }, cell(row)))))),
-  ));
+  return h(
+    "div.scroll",
+    { tabindex: 0, role: "group", "aria-label": label },
+    h(
+      "table",
+      h(
+        "thead",
+        h(
+          "tr",
+          columns.map(([name, , style]) => h("th", { scope: "col", class: style }, name)),
+        ),
+      ),
+      h(
+        "tbody",
+        rows.map((row) =>
+          h(
+            "tr",
+            columns.map(([, cell, style]) => h("td", { class: style }, cell(row))),
+          ),
+        ),
+      ),
+    ),
+  );
 }
 
 export function field(label, input) {
-  return h("label.field", null, h("span", null, label), input);
+  return h("label.field", h("span", label), input);
 }
 
 /** A form that hands over its named values. */
@@ -62,13 +90,17 @@ export function button(label, action, { off, ...attributes } = {}) {
     }
     self.working = false;
   }
-  return h("button.button", { type: "button", "aria-disabled": off ? "true" : null, onclick, ...attributes }, label);
+  return h(
+    "button.button",
+    { type: "button", "aria-disabled": off ? "true" : null, onclick, ...attributes },
+    label,
+  );
 }
 
 /** Show a passing message, which a screen reader speaks. */
 export function announce(message, tone = "plain") {
   const toast = document.getElementById("toast");
-  show(toast, h("p", null, tone === "bad" && icon(tone), message));
+  show(toast, h("p", tone === "bad" && icon(tone), message));
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => show(toast), TOAST_MS);
 }

@@ -21,8 +21,9 @@ export function chart(runs, height) {
   const bars = Array.from({ length: RUNS }, (_, age) => {
     const run = runs[age];
     const place = { x: `${((RUNS - 1 - age + 0.14) * 100) / RUNS}%`, width: `${72 / RUNS}%` };
-    const block = (style, top, length) => svg("rect", { class: style, ...place, y: top, height: length, rx: 1.5 });
-    if (!run) return svg("g", null, block("unused", height - STUB, STUB));
+    const block = (style, top, length) =>
+      svg("rect", { class: style, ...place, y: top, height: length, rx: 1.5 });
+    if (!run) return svg("g", block("unused", height - STUB, STUB));
     let top = height;
     const blocks = size(run)
       ? SERIES.filter((name) => run[name]).map((name) => {
@@ -30,12 +31,19 @@ export function chart(runs, height) {
           return block(name, Math.min((top -= length), height - STUB), Math.max(length, STUB));
         })
       : block(run.ok ? "unchanged" : "failed", height - STUB, STUB);
-    const tip = [`${stamp(run.started)}, ${duration(run.seconds)}`, outcome(run), ...run.problems].join("\n");
-    return svg("g", null, svg("title", null, tip), block("reach", 0, height), blocks);
+    const tip = [
+      `${stamp(run.started)}, ${duration(run.seconds)}`,
+      outcome(run),
+      ...run.problems,
+    ].join("\n");
+    return svg("g", svg("title", tip), block("reach", 0, height), blocks);
   });
   return svg("svg", { class: "chart", height, role: "img", "aria-label": label }, bars);
 }
 
 export function legend() {
-  return h("ul.legend", null, [...SERIES, "unchanged"].map((name) => h(`li.${name}`, null, name)));
+  return h(
+    "ul.legend",
+    [...SERIES, "unchanged"].map((name) => h(`li.${name}`, name)),
+  );
 }

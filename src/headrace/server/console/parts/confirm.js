@@ -5,10 +5,13 @@ import { button } from "./basics.js";
 
 /** Whether the user chose `verb`. The focus starts on the harmless answer. */
 export function confirmed(question, consequence, verb) {
-  const dialog = h("dialog", { "aria-labelledby": "question", "aria-describedby": "consequence" },
+  const dialog = h(
+    "dialog",
+    { "aria-labelledby": "question", "aria-describedby": "consequence" },
     h("h2", { id: "question" }, question),
     h("p", { id: "consequence" }, consequence),
-    h("div.actions", null,
+    h(
+      "div.actions",
       button("Cancel", () => dialog.close()),
       button(verb, () => dialog.close("yes"), { class: "button danger" }),
     ),

@@ -4,10 +4,16 @@ import { h } from "../dom.js";
 import { toStory } from "../links.js";
 
 export function hit({ job, id, part, url, title, snippet, highlights }, user) {
-  return h("li", null,
-    h("h2", null, h("a", { href: toStory({ id, job, user }) }, title || id)),
+  return h(
+    "li",
+    h("h2", h("a", { href: toStory({ id, job, user }) }, title || id)),
     snippet && h("p.snippet", { dir: "auto" }, marked(snippet, highlights)),
-    h("p.origin.muted.small", null, h("span.chip", null, job), h("span.id", null, id, part && ` · ${part}`), original(url)),
+    h(
+      "p.origin.muted.small",
+      h("span.chip", job),
+      h("span.id", id, part && ` · ${part}`),
+      original(url),
+    ),
   );
 }
 
@@ -17,7 +23,7 @@ function marked(snippet, highlights) {
   const text = (start, end) => points.slice(start, end).join("");
   let done = 0;
   const pieces = highlights.map(([start, end]) => {
-    const piece = [text(done, start), h("mark", null, text(Math.max(start, done), end))];
+    const piece = [text(done, start), h("mark", text(Math.max(start, done), end))];
     done = Math.max(done, end);
     return piece;
   });
@@ -27,5 +33,9 @@ function marked(snippet, highlights) {
 // Any other scheme could run a script or a program.
 function original(url) {
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) return null;
-  return h("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, `Open at ${new URL(url).host}`);
+  return h(
+    "a",
+    { href: url, target: "_blank", rel: "noopener noreferrer" },
+    `Open at ${new URL(url).host}`,
+  );
 }

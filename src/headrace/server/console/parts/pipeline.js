@@ -7,21 +7,37 @@ import { icon } from "./icons.js";
 /** `steps` has the counts of the last run, by step. */
 export function pipeline(root, steps) {
   const branch = (node) => {
-    const counts = node.kind === "step" && Object.hasOwn(steps, node.name) && tally(steps[node.name], ["ran", "cached"]);
+    const counts =
+      node.kind === "step" &&
+      Object.hasOwn(steps, node.name) &&
+      tally(steps[node.name], ["ran", "cached"]);
     const detail = node.detail ?? counts;
-    return h("li", null,
-      h(`div.node.${node.kind}`, { title: [node.name, node.detail].filter(Boolean).join("\n") },
+    return h(
+      "li",
+      h(
+        `div.node.${node.kind}`,
+        { title: [node.name, node.detail].filter(Boolean).join("\n") },
         icon(node.kind),
-        h("div", null,
-          h("small", null, node.kind, node.kind === "output" && ` · ${node.type}`),
-          h("strong", null, node.name),
-          detail && h("span", null, shortened(detail)),
+        h(
+          "div",
+          h(
+            "small",
+            node.kind,
+            node.kind === "output" && ` · ${node.type}`,
+            counts && " · last run",
+          ),
+          h("strong", node.name),
+          detail && h("span", shortened(detail)),
         ),
       ),
-      node.next.length > 0 && h("ul", null, node.next.map(branch)),
+      node.next.length > 0 && h("ul", node.next.map(branch)),
     );
   };
-  return h("div.pipeline.scroll", { tabindex: 0, role: "group", "aria-label": "Pipeline" }, h("ul", null, branch(root)));
+  return h(
+    "div.pipeline.scroll",
+    { tabindex: 0, role: "group", "aria-label": "Pipeline" },
+    h("ul", branch(root)),
+  );
 }
 
 // The end of a path says more than its start.

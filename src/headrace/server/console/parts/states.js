@@ -6,15 +6,20 @@ import { button, heading, notice } from "./basics.js";
 import { icon } from "./icons.js";
 
 export function empty(picture, title, ...text) {
-  return h("div.empty", null, icon(picture), h("p.title", null, title), h("p", null, text));
+  return h("div.empty", icon(picture), h("p.title", title), h("p", text));
 }
 
 export function notFound(title) {
-  return h("div.empty", null, icon("search"), heading(title), h("p", null, h("a", { href: "#/" }, "See all jobs")));
+  return h(
+    "div.empty",
+    icon("search"),
+    heading(title),
+    h("p", h("a", { href: "#/" }, "See all jobs")),
+  );
 }
 
 export function loading() {
-  return h("div.loading", null, h("span.unseen", null, "Loading…"), h("i"), h("i"), h("i"));
+  return h("div.loading", h("span.unseen", "Loading…"), h("i"), h("i"), h("i"));
 }
 
 /** An element, and `load(build)` to fill it with what `build` gives. The latest load wins. */
@@ -43,5 +48,9 @@ export function loaded(build) {
 }
 
 function failed(error, again) {
-  return h("div", { role: "alert" }, notice("bad", "This could not be loaded", sentence(error.message), button("Try again", again)));
+  return h(
+    "div",
+    { role: "alert" },
+    notice("bad", "This could not be loaded", sentence(error.message), button("Try again", again)),
+  );
 }
