@@ -24,6 +24,10 @@ PAGES = {  # the address, and an element that is there once the page is whole
     "Explain": ("#/document?id=n500&user=user1", ".delivery"),
     "Search": (f"#/search?user=user1&q={queries(1, seed=3)[0][0]}", ".results"),
 }
+# Playwright's own waits look only every 100 to 500 ms.
+WAIT = """async (drawn) => {
+    while (!document.querySelector(drawn)) await new Promise(requestAnimationFrame);
+}"""
 
 
 def load_times(documents: int) -> dict[str, float]:
@@ -42,7 +46,7 @@ def load_times(documents: int) -> dict[str, float]:
             page.goto("about:blank")
             started = time.perf_counter()
             page.goto(address)
-            page.wait_for_selector(drawn)
+            page.evaluate(WAIT, drawn)
             return (time.perf_counter() - started) * 1000
 
         return {name: median(load(*how) for _ in range(LOADS)) for name, how in PAGES.items()}
