@@ -38,8 +38,8 @@ def Branch(to: OutputLike, steps: Sequence[StepLike] = (), key: str | None = Non
 class Job(Definition):
     """One source, shared steps, and outputs. By default, extracted text into the index."""
 
-    folder: Path | None = None
-    """Set for a job that is a folder and no more. The ledger then remembers it."""
+    folder: Path | str | None = None
+    """Set for a job that is a folder, or as text a URL, and no more. The ledger remembers it."""
 
     def __init__(
         self,

@@ -207,7 +207,7 @@ class Project:
     def _bare_job(self, name: str, place: Path | str, source: Source) -> Job:
         output = self.file.output(self.file.default_output) if self.file else "index"
         job = Job(name, source, outputs=[output])
-        job.folder = place  # type: ignore[assignment]
+        job.folder = place
         job.config = self.file.path if self.file else None
         return job
 

@@ -133,7 +133,7 @@ class Route:
             self._renewed, self.recognised = False, True
             try:
                 self.mark()
-            except Exception as error:  # every record is delivered, and either token will do
+            except Exception as error:
                 self.down = describe(error)
             self._renewed = False
 

@@ -114,6 +114,8 @@ class Run:
         self.agenda.next_round()
         self.agenda.next_round(last=True)
         for route in self._routes:
+            if self._write:
+                route.conclude()
             if reason := route.down or route.stalled:
                 self.tally.problem(f"output '{route.name}': {reason}")
             route.stalled = None
@@ -123,8 +125,6 @@ class Run:
                     "is out of use, `headrace verify --repair --take-over` clears its records"
                 )
         if self._write:
-            for route in self._routes:
-                route.conclude()
             self._book.save_state()
             in_use = partial(accesses_in_use, self._book, self._state)
             self._book.rules.tidy(None if self._is_first else in_use)
