@@ -11,7 +11,7 @@ import time
 import pytest
 import watchfiles
 from project_helper import COMMAND, wait_for
-from watching_helper import job_of, running
+from watching_helper import as_text, job_of, running
 
 import headrace as hr
 
@@ -266,3 +266,109 @@ def test_the_command_watches_several_folders_and_stops_cleanly(desk, ending):
 def test_a_dry_run_cannot_be_watched(desk):
     desk.fill("docs", 1)
     assert "--dry-run" in desk.run("sync", "docs", "--watch", "--dry-run", status=2).err
+
+
+def remove(desk, seen, folder, numbers):
+    for number in numbers:
+        (desk / f"docs/{folder}n{number}.txt").unlink()
+    seen.until(lambda: len(seen.texts()) == len(on_disk(desk)) or seen.reports[-1].held)
+
+
+def test_earlier_additions_do_not_excuse_a_slow_removal(desk):
+    desk.fill("docs", 1)
+    with watching(desk) as seen:
+        desk.fill("docs/new", 59)
+        seen.comes_to(on_disk(desk))
+        for first in (0, 15, 30):
+            remove(desk, seen, "new/", range(first, first + 15))
+        assert (len(seen.texts()), seen.reports[-1].held) == (30, 15)
+
+
+def test_a_small_share_of_what_came_under_the_watch_may_go(desk):
+    desk.fill("docs", 5)
+    with watching(desk) as seen:
+        desk.fill("docs/new", 100)
+        seen.comes_to(on_disk(desk))
+        remove(desk, seen, "new/", range(25))
+        assert len(seen.texts()) == 80
+
+
+def test_strays_that_come_just_before_a_loss_do_not_outweigh_it(desk):
+    desk.fill("docs", 30)
+    with watching(desk) as seen:
+        for number in range(90):
+            desk.write(f"docs/stray{number}.txt", f"stray {number}")
+        seen.comes_to(on_disk(desk))
+        remove(desk, seen, "", range(30))
+        assert seen.reports[-1].held == 30
+
+
+def test_skipped_files_that_come_and_go_are_no_loss(desk):
+    def only_text(doc):
+        if doc.id.endswith(".part"):
+            raise hr.Skip("unfinished")
+        return as_text(doc)
+
+    desk.fill("docs", 10)
+    job = hr.Job("docs", hr.Files("docs"), [only_text], [hr.SQLite("out.db")])
+    ledger = hr.Ledger(desk / "state")
+    with running(job, desk.path) as seen:
+        for _ in range(3):
+            files = [desk.write(f"docs/{number}.part", "half") for number in range(9)]
+            seen.until(lambda: ledger.status()[0].skipped == 9)
+            for file in files:
+                file.unlink()
+            seen.until(lambda: not ledger.status()[0].skipped or seen.reports[-1].held)
+    assert not any(report.held for report in seen.reports)
+
+
+def test_what_a_watch_has_held_stays_held_until_it_is_confirmed(desk):
+    desk.fill("docs", 60)
+    with watching(desk) as seen:
+        for first in (0, 15, 30):
+            remove(desk, seen, "", range(first, first + 15))
+    job = job_of(hr.Files("docs"), desk.path)
+    assert job.sync(desk / "state").held == 15
+    with hr.Ledger(desk / "state").books() as [book]:
+        review = book.state.review
+    (desk / "docs/n59.txt").unlink()  # after the review
+    report = job.sync(desk / "state", confirm_deletes=review)
+    assert (report.deleted, report.held) == (15, 1)
+    assert job.sync(desk / "state", confirm_deletes=True).deleted == 1
+    (desk / "docs/n58.txt").unlink()
+    assert job.sync(desk / "state").deleted == 1
+
+
+def test_a_change_reaches_every_name_of_a_file(desk):
+    (desk / "docs/sub").mkdir(parents=True)
+    os.link(desk.write("docs/a.txt", "old"), desk / "docs/sub/b.txt")
+    with watching(desk) as seen:
+        desk.write("docs/a.txt", "new")
+        seen.comes_to(on_disk(desk))
+
+
+def test_a_file_that_is_written_all_the_time_is_synced_less_and_less(desk):
+    log = desk.write("docs/log.txt", "")
+    log.chmod(0o644)
+    looks = []
+
+    class Counting(hr.Files):
+        def scan_at(self, hints):
+            looks.append(time.monotonic())
+            return super().scan_at(hints)
+
+    def write_for(seconds):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            with log.open("a") as file:
+                file.write("line\n")
+            time.sleep(0.15)
+
+    with watching(desk, Counting("docs")) as seen:
+        write_for(5)
+        assert len(looks) <= 14
+        before = seen.sql("SELECT access FROM documents")
+        log.chmod(0o640)
+        write_for(0.1)
+        seen.until(lambda: seen.sql("SELECT access FROM documents") != before)
+        seen.comes_to(on_disk(desk))

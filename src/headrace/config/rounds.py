@@ -11,9 +11,9 @@ from headrace.config.ledger import Ledger
 from headrace.config.state import Place
 from headrace.engine.job import Definition
 from headrace.engine.report import Observer, Report
-from headrace.engine.session import Session, context_of
+from headrace.engine.session import Session, context_of, is_news
 from headrace.engine.stopping import Stopped, heed, pause
-from headrace.ledger import Busy
+from headrace.ledger import Book, Busy
 from headrace.model import ConfigError, HeadraceError
 from headrace.model.errors import describe
 from headrace.model.hints import Hint
@@ -51,7 +51,6 @@ class Rounds:
         self._whole = False
         self._setup: dict[str, str] | None = None
         """That of the last run, unless it was cut short."""
-        self._begun = False
         self._losses = _Losses()
 
     def sync(
@@ -65,16 +64,15 @@ class Rounds:
         """What the hints name if that will do, and else everything."""
         folder = getattr(self._job, "folder", None)
         session.book.state.folder = os.fsencode(folder) if folder else None
-        lost = self._losses.recent(held=bool(session.book.state.held))
+        lost = self._losses.recent()
         if hints and time.monotonic() < self.due and session.fingerprints() == self._setup:
             report = session.check(hints, deletes=deletes, lost=lost, observer=observer)
         else:
             report = session.sync(
                 full=self.full, confirm_deletes=self.confirm_deletes, lost=lost, observer=observer
             )
-        if self._begun:  # the first run's additions must not offset later losses
-            self._losses.add(report)
-        self._begun, self._whole, self._setup = True, session.whole, session.fingerprints()
+        self._losses.measure(session.book, report)
+        self._whole, self._setup = session.whole, session.fingerprints()
         return report
 
     def run(self, work: Work, *, every: float) -> bool:
@@ -129,18 +127,23 @@ class _Losses:
     """By how much the job has shrunk of late, so that many small runs cannot evade the guard."""
 
     def __init__(self) -> None:
-        self._runs: deque[tuple[float, int]] = deque()
-        self._held = False
+        self._size: int | None = None
+        self._earlier: deque[tuple[float, int]] = deque()
+        """The job's size before each loss, with the time of the loss."""
 
-    def add(self, report: Report) -> None:
-        self._held = self._held or bool(report.held)
-        if lost := report.deleted - report.added:
-            self._runs.append((time.monotonic(), lost))
+    def measure(self, book: Book, report: Report) -> None:
+        if book.state.held:  # the ledger keeps the count until the deletions are settled
+            self._size = None
+            self._earlier.clear()
+        elif self._size is None or is_news(report):
+            size = book.count() - book.count("gone")
+            # A move's new name may have been counted by an earlier run.
+            if (loss := min((self._size or 0) - size, report.deleted - book.state.moved)) > 0:
+                self._earlier.append((time.monotonic(), size + loss))
+            self._size = size
 
-    def recent(self, *, held: bool) -> int:
-        if self._held and not held:  # the deletions were confirmed, or the documents are back
-            self._runs.clear()
-        self._held = held
-        while not held and self._runs and self._runs[0][0] < time.monotonic() - _GUARD_SECONDS:
-            self._runs.popleft()
-        return max(0, sum(lost for _, lost in self._runs))
+    def recent(self) -> int:
+        while self._earlier and self._earlier[0][0] < time.monotonic() - _GUARD_SECONDS:
+            self._earlier.popleft()
+        now = self._size or 0
+        return max([now, *(size for _, size in self._earlier)]) - now

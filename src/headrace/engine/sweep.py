@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from headrace.engine.agenda import Agenda
 from headrace.engine.listing import Listing
@@ -37,13 +38,15 @@ class Sweep:
         self._source, self._tally = agenda.coordinator.job.source, agenda.coordinator.tally
         self._outputs = {route.name for route in agenda.coordinator.routes}
         self._baseline = book.state.baseline or rows_before
-        self._lost = lost
+        self._rows_before = rows_before
+        self._lost = book.state.lost if book.state.held else lost
 
     def run(self, *, confirmed: bool | str) -> None:
         """Count first. Either all the deletions go ahead, or none, or those of a named review."""
         going = self._count()
         doubted = going and confirmed is not True
         holding = bool(doubted) and (not self._listing.items or self._too_many(going))
+        self._book.state.moved = self._moved if going > _FEW else 0
         reviewed = self._book.held if confirmed == self._book.state.review else ()
         free = bytearray([True]) * len(self._tally.marks)
 
@@ -60,6 +63,7 @@ class Sweep:
         """Record the rest for a review. The same set, held again, causes no write."""
         book, state, earlier = self._book, self._book.state, self._book.state.review
         state.held, state.review = reviewed_as(entry.id for entry in book.unmarked(free))
+        state.lost = self._lost if state.held else 0
         state.baseline = self._baseline if state.held else len(self._tally.marks)
         self._tally.report.held = state.held
         if state.review != earlier and not self._tally.report.dry_run:
@@ -99,13 +103,22 @@ class Sweep:
                 self._tally.mark(entry.row, Outcome.UNCHANGED)
 
     def _too_many(self, going: int) -> bool:
-        """Newcomers do not count towards the job's size: stray files must not outweigh a loss."""
+        """Of the job as it was before this run, or as it was at the last sweep.
+
+        Newcomers do not count towards its size: stray files must not outweigh a loss.
+        """
         if going + self._lost <= _FEW:
             return False
-        marks = self._tally.marks
-        seen = self._baseline - marks.count(Outcome.UNSEEN, 0, self._baseline)
-        total = going + seen + self._stayed()
-        return self._is_most(going, total) and self._is_most(going - self._moved(), total)
+        old = going
+        if self._baseline < self._rows_before:
+            old = sum(entry.row < self._baseline and not entry.gone for entry in self._unseen())
+        marks, stayed = self._tally.marks, self._stayed()
+
+        def is_most(gone: int, rows: int) -> bool:
+            total = gone + rows - marks.count(Outcome.UNSEEN, 0, rows) + stayed
+            return self._is_most(gone, total) and self._is_most(gone - self._moved, total)
+
+        return is_most(going, self._rows_before) or is_most(old, self._baseline)
 
     def _is_most(self, going: int, total: int) -> bool:
         loss = going + self._lost
@@ -117,6 +130,7 @@ class Sweep:
             return 0
         return sum(unescape(entry.id).startswith(prefixes) for entry in self._unmarked())
 
+    @cached_property
     def _moved(self) -> int:
         """Pair leavers one to one with newcomers of the same content that are safely delivered."""
         leaving = Counter(entry.content for entry in self._unseen() if not entry.gone)
@@ -144,6 +158,7 @@ class PartialSweep(Sweep):
             _close(self._agenda, self._unmarked(), forbidden)
         if not deletes:
             return next(self._unseen(), None) is None
+        self._book.state.moved = 0
         if going := self._count():
             size = self._book.count() - self._book.count("gone")
             newcomers = max(0, len(self._tally.marks) - self._baseline)

@@ -177,3 +177,7 @@ class JobState(Struct):
     """That file had some, so a search by name cannot do without it."""
     review: str | None = None
     """Names the set of documents whose deletion is held."""
+    lost: int = 0
+    """Earlier deletions that count with the held ones."""
+    moved: int = 0
+    """Of the last sweep's deletions, those that it found to be moves."""

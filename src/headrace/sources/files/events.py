@@ -10,7 +10,8 @@ from typing import Generic, TypeVar
 from watchfiles import Change
 from watchfiles._rust_notify import WatchfilesRustInternalError
 
-from headrace.model.hints import Hint
+from headrace.model.hints import EVERYTHING, Hint
+from headrace.sources.files.pacing import Pacing
 from headrace.sources.files.reading import COARSE_TICK_SECONDS, version_of
 from headrace.sources.files.selection import Selection
 from headrace.sources.files.watches import Watches
@@ -47,12 +48,14 @@ class _Translator:
         self._removals = _Burst[Hint]()
         """They wait for a lull, so that the deletion guard sees all of an `rm -r` at once."""
         self._too_recent: dict[Hint, float] = {}
+        self._pacing = Pacing(root)
 
     def hints(self, events: set[tuple[Change, str]]) -> set[Hint] | None:
         """None if everything must be looked at."""
         self._traffic.add({id for _, id in events})
         if "" in self._traffic.items:
             return None
+        events |= {(Change.modified, id) for id in self._pacing.due()}
         found = {hint for change, id in events for hint in self._about(change, id)}
         found |= {Hint(f"{id}/", prefix=True) for id in self._watches.extend()}
         now = time.monotonic()
@@ -71,9 +74,12 @@ class _Translator:
             about.add(Hint(f"{id}/", prefix=True))
             self._watches.review(id, replaced=change != Change.modified)
         if self._selection.wants(id):
-            about.add(Hint(id))
-            if status and not is_folder and version_of(status) is None:
-                self._too_recent[Hint(id)] = time.monotonic() + COARSE_TICK_SECONDS
+            if not status or is_folder:
+                about.add(Hint(id))
+            elif self._pacing.lets_through(id, status):
+                about.add(EVERYTHING if status.st_nlink > 1 else Hint(id))  # its other names too
+                if version_of(status) is None:
+                    self._too_recent[Hint(id)] = time.monotonic() + COARSE_TICK_SECONDS
         if status:
             return about
         self._removals.add(about)
