@@ -1,11 +1,14 @@
 """The HTTP API of a real supervisor, on a loopback port."""
 
 import json
+import re
+import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx
 import pytest
-from project_helper import wait_for
+from project_helper import COMMAND, wait_for
 
 import headrace as hr
 from headrace.bulk.server import listen
@@ -15,6 +18,8 @@ from headrace.server.supervisor import Supervisor
 
 TOKEN = "the-token-of-the-tests"
 PUSH_JOB = '[jobs.load]\nsource = { type = "push" }\n'
+PAGE = (Path(__file__).parents[1] / "docs/api.md").read_text()
+BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```$", PAGE, re.DOTALL | re.MULTILINE)
 
 
 class Api:
@@ -72,3 +77,24 @@ def api(desk, monkeypatch):
     monkeypatch.setenv("HEADRACE_TOKEN", TOKEN)
     with ExitStack() as stack:
         yield Api(desk, stack)
+
+
+@pytest.fixture
+def server(desk, monkeypatch):
+    """With the manual's configuration, and tokens of its own making."""
+    monkeypatch.delenv("HEADRACE_TOKEN", raising=False)
+    desk.write("headrace.toml", BLOCKS[0][1])
+    desk.write("docs/refunds.txt", "A refund takes thirty days.")
+    command = [*COMMAND, "serve", "--json", "--port", "0", "--bulk-port", "0"]
+    with (
+        (desk / "serve.log").open("w") as log,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as process,
+    ):
+        try:
+            process.bulk, process.http = (json.loads(process.stdout.readline()) for _ in range(2))
+            process.tokens = {f.name: f.read_text().strip() for f in desk.path.glob(".h*/*token")}
+            yield process
+        finally:
+            process.terminate()
+    said = (desk / "serve.log").read_text() + str(process.http)
+    assert not [word for word in ("Traceback", *process.tokens.values()) if word in said]

@@ -1,2 +1,2 @@
-from api_helper import api  # noqa: F401
+from api_helper import api, server  # noqa: F401
 from project_helper import desk  # noqa: F401

@@ -165,3 +165,11 @@ def test_metrics_and_health(docs):
     assert values["headrace_job_outcomes_total", "docs", "added"] == 30
     assert values["headrace_job_ok", "docs"] == values["headrace_job_runs_total", "docs"] == 1
     assert values["headrace_config_ok",] == 0
+
+
+def test_a_confirmation_without_a_body_is_told_so(docs):
+    assert "JSON body" in docs.post("jobs/docs/held/confirm", status=400)["error"]
+
+
+def test_a_monitor_may_ask_for_health_with_head(docs):
+    assert docs.call("HEAD", "/health", status=200, token=None) is None

@@ -76,3 +76,36 @@ def test_searches_outlast_a_broken_edit(corp):
     corp.desk.write("headrace.toml", "[authorities")
     wait_for(lambda: corp.get("jobs")["problem"])
     assert corp.found("apple", user="ann") == ["open", "team"]
+
+
+@pytest.mark.parametrize("edit", ["", '[jobs.load]\nsource = { type = "psuh" }'])
+def test_a_refused_edit_does_not_take_the_authorities_away(corp, edit):
+    corp.push({"id": "own", "text": "apple", "access": ["zed"]})
+    corp.desk.write("headrace.toml", edit)
+    wait_for(lambda: corp.get("jobs")["problem"])
+    assert corp.found("apple", user="zed") == ["open"]
+    assert corp.found("apple", user="ann") == ["open", "team"]
+
+
+def test_an_accepted_edit_of_the_authorities_is_followed(corp):
+    corp.desk.write("others.py", PEOPLE.replace('"ann", "group:eng"', '"ann"'))
+    config = (corp.desk / "headrace.toml").read_text()
+    assert corp.found("apple", user="ann") == ["open", "team"]
+    corp.desk.write("headrace.toml", config.replace("people:", "others:"))
+    wait_for(lambda: corp.found("apple", user="ann") == ["open"])
+
+
+def test_authorities_of_another_configuration_with_the_same_state_count(api, desk):
+    desk.write("people.py", PEOPLE)
+    desk.write("docs/a.txt", "apple")
+    job = '[jobs.docs]\nsource = { type = "files", path = "docs", permissions = false }\n'
+    desk.write("other.toml", CORP + job + 'access = ["zed", "corp:group:eng"]')
+    desk.run("sync", "--config", "other.toml")
+    desk.write("headrace.toml", PUSH_JOB)
+    api.start()
+    assert api.found("apple", user="zed") == []
+    assert api.found("apple", user="ann") == ["a.txt"]
+
+
+def test_where_is_read_as_on_the_command_line(corp):
+    assert corp.found("apple", where="price =4") == ["open"]

@@ -28,7 +28,7 @@ class Staff(Authority):
 
     def principals(self, user):
         self.asked.append(user)
-        if not os.path.exists(self.file):
+        if not os.path.isfile(self.file):
             raise ConnectionError(f"no answer for {self.password}")
         with open(self.file) as file:
             return json.load(file).get(user)
@@ -111,6 +111,7 @@ def test_an_authority_that_is_down_grants_nothing_and_says_so(corp):
 def test_no_secret_reaches_a_message_or_the_state(corp, monkeypatch):
     corp.found("apple", "--as", "ann")
     os.unlink("staff.json")
+    os.mkdir("staff.json")  # so that it opens, and then fails
     assert "no answer for ***" in corp.run("access", "ann", status=1).err
     files = [path for path in (corp / ".headrace").rglob("*") if path.is_file()]
     assert not any(b"open-sesame" in path.read_bytes() for path in files)

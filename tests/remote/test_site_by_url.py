@@ -37,6 +37,7 @@ def test_a_site_is_synced_remembered_and_forgotten(desk, site):
     assert desk.sync(site.url)["job"] == "127.0.0.1"
     assert desk.found("heron") == [site.url, f"{site.url}more"]
     assert counts(desk.sync()) == counts(desk.sync(site.url)) == {"unchanged": 2}
+    assert desk.run("status", "--json").line["url"] == site.url
     desk.run("verify", site.url)
     desk.run("forget", site.url, "--purge")
     assert desk.found("heron") == []

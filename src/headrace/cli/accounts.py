@@ -9,7 +9,8 @@ from msgspec import structs, to_builtins
 from headrace.cli.access import person_for
 from headrace.cli.sync import held_advice, orphan_advice, summary
 from headrace.cli.terminal import Terminal, counted, grouped_lines, when
-from headrace.config import access
+from headrace.config.access import Reasoning
+from headrace.config.inquiries import explained
 from headrace.config.project import Project
 from headrace.engine.accounts import JobStatus, Story
 from headrace.model import ConfigError, Tokens
@@ -21,13 +22,13 @@ _RECORDS_SHOWN = 10
 def status(args: Namespace, terminal: Terminal) -> bool:
     project = Project(args.config, args.state)
     jobs, orphans = project.ledger.status(args.runs), project.orphans()
-    synced, folders = {job.job for job in jobs}, project.folders()
+    synced, folders, urls = {job.job for job in jobs}, project.folders(), project.addresses()
     jobs += [JobStatus(name) for name in project.configured if name not in synced]
     for job in jobs:
         folder, orphaned = folders.get(job.job), orphans.get(job.job, [])
-        more = {"folder": folder and str(folder), "orphans": orphaned, "ok": job.ok}
-        terminal.data(to_builtins(job) | more)
-        _show_job(job, folder, orphaned, terminal)
+        place = {"folder": str(folder) if folder else None, "url": urls.get(job.job)}
+        terminal.data(to_builtins(job) | place | {"orphans": orphaned, "ok": job.ok})
+        _show_job(job, place, orphaned, terminal)
     if not jobs:
         terminal.note("No jobs yet; try `headrace sync FOLDER`, or `headrace init`.")
     terminal.line(terminal.styled(f"State is in {project.state}", "dim"))
@@ -45,18 +46,14 @@ def explain(args: Namespace, terminal: Terminal) -> bool:
             stories += project.ledger.lookup(id, job=job) if args.job in (None, job) else []
     person = person_for(args.user, project, terminal) if args.user is not None else None
     for story in stories:
-        story.outputs.sort(key=lambda output: output.output)  # not by which answered first
-        accesses = [record.access for output in story.outputs for record in output.records]
-        rules = access.spelled_rules([story.access or (), *accesses], project.state)
-        more: dict[str, object] = {"rules": rules}
+        told = explained(project, story, person)
+        more: dict[str, object] = {"rules": told.rules}
         _show_story(story, terminal)
-        for token, rule in rules.items():
+        for token, rule in told.rules.items():
             terminal.line(f"  {token} is {rule}")
         if person:
-            verdicts = access.reasoning(person, accesses, project.state)
-            more |= {"user": person.name, "allowed": any(v.allowed for v in verdicts)}
-            more["verdicts"] = verdicts
-            _show_verdicts(person.name, verdicts, terminal)
+            more |= {"user": person.name, "allowed": told.allowed, "verdicts": told.verdicts}
+            _show_verdicts(person.name, told.verdicts, terminal)
         terminal.data(structs.asdict(story) | more)
     if not stories:
         terminal.note(
@@ -65,13 +62,16 @@ def explain(args: Namespace, terminal: Terminal) -> bool:
     return bool(stories) and all(story.state in ("indexed", "skipped") for story in stories)
 
 
-def _show_job(job: JobStatus, folder: Path | None, orphans: list[str], terminal: Terminal) -> None:
+def _show_job(
+    job: JobStatus, place: dict[str, str | None], orphans: list[str], terminal: Terminal
+) -> None:
     counts = f"{counted(job.documents, 'document')}, {job.skipped:,} skipped, {job.failed:,} failed"
     terminal.line(
         terminal.styled(job.job, "bold"), f": {counts}" if job.outputs else ": never synced"
     )
-    if folder:
-        terminal.line(f"  folder: {folder}")
+    for kind, where in place.items():
+        if where:
+            terminal.line(f"  {kind}: {where}")
     if job.outputs:
         terminal.line(
             f"  outputs: {', '.join(job.outputs)}; last complete listing: {when(job.listed)}"
@@ -116,7 +116,7 @@ def _show_story(story: Story, terminal: Terminal) -> None:
             terminal.line(f"    and {len(output.records) - _RECORDS_SHOWN:,} more")
 
 
-def _show_verdicts(user: str, verdicts: list[access.Reasoning], terminal: Terminal) -> None:
+def _show_verdicts(user: str, verdicts: list[Reasoning], terminal: Terminal) -> None:
     for verdict in verdicts:
         what = "it" if len(verdicts) == 1 else f"the records for {_readers(verdict.access)}"
         finds = "finds" if verdict.allowed else "does not find"

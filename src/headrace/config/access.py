@@ -3,18 +3,22 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headrace.config.authorities import directory_in, directory_of
+from headrace.config.authorities import directory_of
 from headrace.config.glance import job_states, while_unchanged
 from headrace.config.state import Place, state_folder
 from headrace.ledger import JobState, LedgerFile
 from headrace.model import Person, Tokens
 from headrace.model.access import ALL, KINDS, RULE, Rule, authority_of, joined_in
 from headrace.model.verdict import Judge, Parents, named_by, parents_in, spelled
+
+if TYPE_CHECKING:
+    from headrace.config.directory import Directory
 
 _MOST_PEOPLE = 256
 
@@ -45,10 +49,10 @@ def tokens_of(user: str | Person, state: Path) -> Sequence[str]:
     return _rulebook(state).tokens(person)
 
 
-def person_of(user: str, state: Path, config: Path | None = None) -> Person:
+def person_of(user: str, state: Path, directory: "Directory | None" = None) -> Person:
     """With only the doubts that bear on this state folder."""
     jobs = job_states(state).values()
-    directory = directory_in(config) if config else directory_of(state, jobs)
+    directory = directory or directory_of(state, jobs)
     person = directory.person(user, state=state)
     used = _authorities_used(jobs, state)
     relevant = {"", *used, *directory.configured}

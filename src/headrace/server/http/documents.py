@@ -6,13 +6,13 @@ from litestar import get, post
 from litestar.params import FromQuery, JSONBody, QueryParameter
 from msgspec import Meta, Struct
 
-from headrace.config import access
-from headrace.engine.accounts import Setbacks, Story, groups_of, setbacks_of
+from headrace.config.inquiries import Explanation, explained, person_in
+from headrace.engine.accounts import Setbacks, groups_of, setbacks_of
 from headrace.engine.report import Group
 from headrace.server.http.call import Call, JobName, PageSize
 from headrace.server.http.errors import refusal
 from headrace.server.http.jobs import Job, job_of
-from headrace.server.http.searching import User, person_for
+from headrace.server.http.searching import User
 
 
 class Failures(Struct):
@@ -32,15 +32,6 @@ class Held(Struct):
 
 class Confirmation(Struct, forbid_unknown_fields=True):
     review: Annotated[str, Meta(min_length=1)]
-
-
-class Explanation(Struct):
-    story: Story
-    rules: dict[str, str]
-    """In words, each rule that its access names."""
-    allowed: bool | None = None
-    """Whether the user finds it."""
-    verdicts: list[access.Reasoning] = []
 
 
 @get("/jobs/{job:str}/failures", sync_to_thread=True)
@@ -97,19 +88,8 @@ def explain(
     project = request.supervisor.project
     if job is not None:
         request.supervisor.job(job)
-    person = None if user is None else person_for(user, project)
-    explanations = []
-    for story in project.ledger.lookup(id, job=job):
-        story.outputs.sort(key=lambda output: output.output)
-        accesses = [record.access for output in story.outputs for record in output.records]
-        told = Explanation(
-            story, access.spelled_rules([story.access or (), *accesses], project.state)
-        )
-        if person:
-            told.verdicts = access.reasoning(person, accesses, project.state)
-            told.allowed = any(verdict.allowed for verdict in told.verdicts)
-        explanations.append(told)
-    return explanations
+    person = None if user is None else person_in(project, user)
+    return [explained(project, story, person) for story in project.ledger.lookup(id, job=job)]
 
 
 ROUTES = [failures, documents, held, confirm, explain]

@@ -44,7 +44,11 @@ def answer(request: Request[Any, Any, Any], error: Exception) -> Response[Proble
 
 def _complaint(error: HTTPException) -> str:
     if isinstance(error, ValidationException) and isinstance(error.extra, list):
-        return "; ".join(
-            f"{flaw.get('key', 'the body')}: {flaw['message']}" for flaw in error.extra
-        )
+        return "; ".join(map(_flaw, error.extra))
     return _IN_PLACE_OF_STOCK.get(error.detail, error.detail)
+
+
+def _flaw(flaw: dict[str, str]) -> str:
+    if flaw["message"] == "'data'":  # which is how Litestar says that there is no body
+        return "this needs a JSON body; see /api/openapi.json"
+    return f"{flaw.get('key', 'the body')}: {flaw['message']}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from litestar import get
+from litestar import get, head
 from msgspec import Struct
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -37,6 +37,12 @@ async def health(request: Call) -> Health:
     if not request.supervisor.healthy:
         raise refusal(503, "the server has stopped running jobs; restart it")
     return Health("ok")
+
+
+@head("/health", open=True, include_in_schema=False)
+async def health_in_brief(request: Call) -> None:
+    """As many monitors ask."""
+    await health.fn(request)
 
 
 @get("/metrics", admits=["metrics"], media_type="text/plain; version=0.0.4", sync_to_thread=True)
@@ -89,4 +95,4 @@ def _gauge(name: str, meaning: str, values: dict[str, float]) -> Metric:
     return family
 
 
-ROUTES = [health, metrics]
+ROUTES = [health, health_in_brief, metrics]

@@ -1,6 +1,5 @@
 """Routes that act for a user: a search, and the tokens with which to filter another engine's."""
 
-from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeAlias
 
 from litestar import get
@@ -8,12 +7,11 @@ from litestar.params import FromQuery, QueryParameter
 from msgspec import UNSET, Struct, UnsetType
 
 from headrace.config import search as library
-from headrace.config.access import person_of, tokens_of, warnings
-from headrace.config.directory import Directory
-from headrace.config.file import ConfigFile
+from headrace.config.access import tokens_of, warnings
+from headrace.config.inquiries import filtering_output, person_in
 from headrace.config.project import Project
-from headrace.model import ConfigError, Person
-from headrace.model.errors import suggest
+from headrace.config.where import conditions
+from headrace.model import Person
 from headrace.server.http.call import Call, PageSize
 
 User: TypeAlias = Annotated[
@@ -66,13 +64,13 @@ def search(
 ) -> Found:
     """Search the embedded index. Without a user, only the admin finds more than what is public."""
     project = request.supervisor.project
-    person = person_for(user, project)
+    person = _person(user, project)
     hits = library.search(
         q,
         state=project.state,
         limit=limit,
         job=job,
-        where=_conditions(where or []),
+        where=conditions(where or []),
         user=None if user is None and request.bearer == "admin" else person,
         mode=mode,
         per_document=parts,
@@ -86,45 +84,14 @@ def search(
 def access(request: Call, user: User = None, output: FromQuery[str | None] = None) -> Access:
     """A user may find the records whose `access` holds any of these tokens."""
     project = request.supervisor.project
-    person = person_for(user, project)
+    person = _person(user, project)
     tokens = list(tokens_of(person, project.state))
-    clause = None if output is None else _clause(project, output, tokens)
+    clause = None if output is None else filtering_output(project, output).access_filter(tokens)
     return Access(user, tokens, clause, warnings(person))
 
 
-def person_for(user: str | None, project: Project) -> Person:
-    if user is None:
-        return _STRANGER
-    if not project.file:
-        return person_of(user, project.state)
-    try:
-        return person_of(user, project.state, project.file.path)
-    except ConfigError:  # an edit has broken the file, so the server goes on with it as it was
-        return _directory(project.file).person(user, state=project.state)
-
-
-@lru_cache(1)
-def _directory(file: ConfigFile) -> Directory:
-    return file.directory()
-
-
-def _conditions(pairs: list[str]) -> dict[str, list[str]]:
-    where: dict[str, list[str]] = {}
-    for pair in pairs:
-        field, equals, value = pair.partition("=")
-        if not (field and equals):
-            raise ConfigError(f"where takes FIELD=VALUE, not {pair!r}")
-        where.setdefault(field, []).append(value)
-    return where
-
-
-def _clause(project: Project, name: str, tokens: list[str]) -> object:
-    known = project.file.outputs if project.file else []
-    if not (project.file and name in known):
-        raise ConfigError(f"there is no output '{name}'; {suggest(name, known)}")
-    if not (output := project.file.output(name)).offers("access_filter"):
-        raise ConfigError(f"output '{name}' has no filter clause; leave it out for the tokens")
-    return output.access_filter(tokens)
+def _person(user: str | None, project: Project) -> Person:
+    return _STRANGER if user is None else person_in(project, user)
 
 
 ROUTES = [search, access]
