@@ -146,6 +146,11 @@ class TestOpenSearch(EngineCases):
         docs = notes(1, access=["bob"])
         assert "shards" in said(bench.sync(docs, port=front.port, patience=0.1, ok=False))
 
+    def test_a_reader_is_revoked_though_the_new_access_is_refused(self, bench):
+        bench.sync(notes(1))
+        assert bench.sync(notes(1, access=["x" * 40_000]), ok=False).failed == 1
+        assert bench.found(["ann"]) == []
+
     def test_a_template_chooses_the_analyser(self, bench, store):
         text = {"type": "text", "analyzer": "english"}
         template = {"mappings": {"dynamic": "strict", "properties": {"text": text}}}

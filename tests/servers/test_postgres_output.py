@@ -135,6 +135,16 @@ def test_a_table_emptied_in_mid_sync_is_filled_by_the_next(bench, store, last_pu
     assert len(bench.texts()) == 10
 
 
+def test_a_reader_is_revoked_though_the_new_access_does_not_fit(bench, store):
+    store.run("CREATE TABLE documents (id text PRIMARY KEY, body text, acl varchar(8)[])")
+    store.key = "id"
+    names = {"text": "body", "access": "acl"}
+    bench.sync(notes(2), map=names)
+    docs = [note("n0", access=["a name that is too long"]), note("n1", access=["bob"])]
+    assert bench.sync(docs, map=names, ok=False).failed == 1
+    assert (bench.found(["ann"], map=names), len(bench.found(["bob"], map=names))) == ([], 1)
+
+
 def test_a_rewritten_table_is_not_sent_again(bench, store):
     bench.sync(notes(3))
     store.run("CLUSTER documents USING documents_pkey")

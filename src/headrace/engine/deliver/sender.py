@@ -44,6 +44,9 @@ class Sender:
             errors = self._batched(
                 lambda keys: output.set_access({k: access[k] for k in keys}), list(access)
             )
+            # A record whose new access is refused must not keep its old readers.
+            refused = [key for key in errors if access[key]]
+            self._batched(lambda keys: output.set_access(dict.fromkeys(keys, ())), refused)
         else:
             errors = self.delete(list(access))
         puts = {record.key: record for change in changes for record in change.puts}
