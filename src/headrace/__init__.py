@@ -21,7 +21,7 @@ _HOMES = {
     "config.ledger": "Ledger",
     "config.project": "Project",
     "config.search": "search",
-    "engine.job": "Limits",
+    "model.plugins": "Limits",
     "engine.retries": "Retries",
     "engine.report": "Observer Report",
     "model": (
@@ -54,7 +54,6 @@ if TYPE_CHECKING:
     from headrace.config.ledger import Ledger
     from headrace.config.project import Project
     from headrace.config.search import search
-    from headrace.engine.job import Limits
     from headrace.engine.report import Observer, Report
     from headrace.engine.retries import Retries
     from headrace.model import (
@@ -86,6 +85,7 @@ if TYPE_CHECKING:
         step,
     )
     from headrace.model.coordinates import Coordinates
+    from headrace.model.plugins import Limits
     from headrace.outputs.index import Hit, Index
     from headrace.outputs.sqlite import SQLite
     from headrace.sources.files import Files

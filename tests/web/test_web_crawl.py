@@ -185,7 +185,7 @@ def test_large_documents_are_streamed_and_too_large_ones_skipped(desk, site):
     assert counts(desk.sync()) == {"added": 3, "skipped": 2}
     found = texts(desk, site.url)
     assert found["/sized"].strip() == found["/unsized"].strip() == text.strip()
-    assert [file.suffix for file in (desk / ".headrace/web").iterdir()] == [".db"]
+    assert [file.suffix for file in (desk / ".headrace/sources").glob("*/*")] == [".db"]
     assert desk.sync()["fetched"] == 0
 
 
@@ -266,9 +266,9 @@ def test_a_dry_run_and_a_check_write_nothing(desk, site):
     configure(desk, site.url)
     desk.run("check")
     assert desk.sync("--dry-run")["added"] == 2
-    assert not (desk / ".headrace/web").exists()
+    assert not (desk / ".headrace/sources").exists()
     desk.sync()
-    [file] = (desk / ".headrace/web").iterdir()
+    [file] = (desk / ".headrace/sources").glob("*/*")
     before, site["/a"] = file.read_bytes(), page("edited")
     assert counts(desk.sync("--dry-run")) == {"updated": 1, "unchanged": 1}
     assert file.read_bytes() == before

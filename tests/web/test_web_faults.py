@@ -45,7 +45,7 @@ def test_an_output_that_lost_its_records_gets_them_despite_304(desk, site):
 )
 def test_a_failing_hub_keeps_the_pages_behind_it(desk, site, fault, forgetful):
     if forgetful:
-        shutil.rmtree(desk / ".headrace/web")
+        shutil.rmtree(desk / ".headrace/sources")
     hub, site["/hub"], site["/a"] = site["/hub"], fault, page("apricot")
     del site["/b"]
     assert counts(desk.sync(status=1)) == {"unchanged": 1, "failed": 1, "updated": 1, "deleted": 1}
@@ -103,6 +103,15 @@ def test_a_temporary_redirect_that_lasts_a_week_is_permanent(desk, site, monkeyp
     assert texts(desk, site.url).keys() == {"/"}
 
 
+def test_a_page_that_outgrows_the_limits_harms_only_itself(desk, site):
+    configure(desk, site.url, "limits = { memory_mb = 300 }")
+    bold = "".join(f"<b id={n}>" for n in range(500))  # each paragraph gets a copy of them all
+    site |= {"/hub": f"<p>{bold}{'<p>x' * 400_000}", "/a": page("apricot")}
+    [failure] = desk.sync(status=1)["failures"]
+    assert "its HTML cannot be read" in failure["reason"] and "memory" in failure["reason"]
+    assert texts(desk, site.url) == {"/": "home", "/hub": "hub", "/a": "apricot", "/b": "banana"}
+
+
 def test_headers_that_never_end(desk, site):
     def drip(handler):
         handler.wfile.write(b"HTTP/1.1 200 OK\r\nServer: ")
@@ -115,6 +124,12 @@ def test_headers_that_never_end(desk, site):
     configure(desk, site.url, timeout=0.3)
     [failure] = desk.sync(status=1)["failures"]
     assert "timed out" in failure["reason"] or "no answer" in failure["reason"]
+
+
+def test_forgetting_the_job_removes_what_it_remembered(desk, site):
+    desk.run("forget", "site", "--purge")
+    left = {file.name for file in (desk / ".headrace").rglob("*.db")}
+    assert left <= {"ledger.db", "store.db"}
 
 
 def test_pages_that_are_gone_unlinked_or_disallowed_go(desk, site):

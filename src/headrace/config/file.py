@@ -15,13 +15,13 @@ from headrace.config.plugins import make_output, make_source, make_step
 from headrace.config.registry import EXAMPLES
 from headrace.config.schedule import Recheck
 from headrace.config.settings import at, check_keys, expanded, typed
-from headrace.engine.job import Limits
 from headrace.engine.policy import AccessMode
 from headrace.engine.process.keys import KeyTemplate
 from headrace.engine.retries import Retries
 from headrace.model import Acl, ConfigError, Output, Step
 from headrace.model.errors import suggest
 from headrace.model.fingerprint import fingerprint
+from headrace.model.plugins import Limits
 
 if TYPE_CHECKING:
     from headrace.config.notify import Notifier

@@ -15,13 +15,14 @@ from headrace.config.search import index_note
 from headrace.config.settings import at
 from headrace.config.state import Place
 from headrace.engine import job as engine
-from headrace.engine.job import Definition, Limits
+from headrace.engine.job import Definition
 from headrace.engine.policy import AccessMode
 from headrace.engine.report import Observer, Report
 from headrace.engine.retries import Retries
 from headrace.engine.verify import Drift
 from headrace.model import Access, ConfigError, Output, Source, Step
 from headrace.model.functions import FunctionStep
+from headrace.model.plugins import Limits
 from headrace.sources.files import Files
 from headrace.steps.store import Store
 

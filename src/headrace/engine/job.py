@@ -13,7 +13,7 @@ from headrace.engine.retries import Retries
 from headrace.model import NOBODY, PUBLIC, Access, ConfigError, Output, Source, Step
 from headrace.model.access import check_authority, scoped
 from headrace.model.errors import suggest
-from headrace.model.plugins import check_reads
+from headrace.model.plugins import Limits, check_reads
 
 
 class Branch(Struct, frozen=True):
@@ -27,17 +27,6 @@ class Branch(Struct, frozen=True):
     @property
     def name(self) -> str:
         return self.output.name or type(self.output).__name__.lower()
-
-
-class Limits(Struct, frozen=True, forbid_unknown_fields=True):
-    """What one document, one worker and one sync may cost."""
-
-    seconds: int = 120
-    """For one step on one document, in a worker process."""
-    memory_mb: int = 2048
-    """For one worker process."""
-    failures: int | None = None
-    """The sync stops when more documents than this have failed."""
 
 
 class Definition:

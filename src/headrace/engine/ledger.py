@@ -1,5 +1,6 @@
 """The ledger's public face: open a job, ask about it, mend it, forget it."""
 
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import partial
@@ -135,6 +136,7 @@ class Ledger:
                     records += self._forget(book, each)
                 if output is None:
                     book.erase()
+                    shutil.rmtree(Context(name, self.state).folder, ignore_errors=True)
                     book.rules.collect(stored_accesses(self.state))
         return records
 

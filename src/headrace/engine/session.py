@@ -228,7 +228,7 @@ class Session:
 
 def context_of(job: Definition, state: Path, *, dry_run: bool = False) -> Context:
     targets = tuple(filter(None, (branch.output.target() for branch in job.branches)))
-    return Context(job.name, state, targets, dry_run=dry_run, config=job.config)
+    return Context(job.name, state, targets, dry_run=dry_run, config=job.config, limits=job.limits)
 
 
 def is_news(report: Report) -> bool:

@@ -23,6 +23,17 @@ Rejections: TypeAlias = Mapping[str, Exception] | None
 """The keys that an output did not take, each with its error. Nothing means all went well."""
 
 
+class Limits(Struct, frozen=True, forbid_unknown_fields=True):
+    """What one document, one worker and one sync may cost."""
+
+    seconds: int = 120
+    """For one step on one document, in a worker process."""
+    memory_mb: int = 2048
+    """For one worker process."""
+    failures: int | None = None
+    """The sync stops when more documents than this have failed."""
+
+
 class Context(Struct, frozen=True):
     """Where a plug-in is being used."""
 
@@ -35,6 +46,12 @@ class Context(Struct, frozen=True):
     """Nothing is to be written, and a sync of the same job may be running."""
     config: Path | None = None
     """The configuration file, if there is one."""
+    limits: Limits = Limits()
+
+    @property
+    def folder(self) -> Path:
+        """For what the job's source keeps between syncs. It may not exist; `forget` removes it."""
+        return self.state / "sources" / fingerprint(self.job)
 
 
 class Plugin:

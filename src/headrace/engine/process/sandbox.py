@@ -9,9 +9,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from headrace.engine.job import Limits
 from headrace.model import HeadraceError, Unavailable
 from headrace.model.errors import describe, secrets
+from headrace.model.plugins import Limits
 
 Subject = TypeVar("Subject")
 Argument = TypeVar("Argument")

@@ -9,7 +9,6 @@ from pathlib import Path
 import turbohtml
 
 from headrace.database import private_folder
-from headrace.engine.job import Limits as JobLimits
 from headrace.model import (
     ConfigError,
     Context,
@@ -108,7 +107,7 @@ class Web(Source):
 
     def open(self, context: Context) -> None:
         self._context, self._crawl = context, None
-        self._file = context.state / "web" / f"{fingerprint(context.job)}.db"
+        self._file = context.folder / "web.db"
         self._downloads = self._file.with_suffix(".downloads")
         agent, scope = product(self._user_agent), self._scope
         transport = Transport(
@@ -121,7 +120,7 @@ class Web(Source):
         )
         rate = min(filter(None, (self.rate, self.host_rate)), default=None)
         hosts = Hosts(transport, scope, agent, rate, self._robots)
-        parsers = Parsers(agent, self._select, JobLimits(), self.concurrency)
+        parsers = Parsers(agent, self._select, context.limits, self.concurrency)
         self._closing.callback(parsers.close)
         self._visitor = Visitor(
             hosts, scope, self._setup, agent, parsers, self._raw, self._max_size, self._robots

@@ -55,10 +55,12 @@ class Memory:
 
     def __init__(self, path: Path, *, write: bool) -> None:
         if write:
-            private_folder(private_folder(path.parent.parent) / path.parent.name)
+            for folder in reversed(path.parents[:3]):  # from the state folder down
+                private_folder(folder)
         self._write = write
         self._database = Database(path if write or path.exists() else None, durable=False)
         self._database.install(_SCHEMA, _FORMAT)
+        self._database.run("PRAGMA cache_size = -2048")  # each page is read once a crawl
         for statement in _OF_ONE_CRAWL:
             self._database.run(statement)
         self._position = 0

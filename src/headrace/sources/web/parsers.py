@@ -3,9 +3,9 @@
 import os
 from queue import LifoQueue
 
-from headrace.engine.job import Limits
 from headrace.engine.process.sandbox import Crash, Sandbox
 from headrace.model import HeadraceError
+from headrace.model.plugins import Limits
 from headrace.sources.web import markup
 
 _HARMLESS = 64 << 10  # bytes; no such page takes long, and the hand-over would cost a third more
