@@ -4,13 +4,13 @@ from headrace.engine.report import Report
 from headrace.engine.session import is_news
 from headrace.engine.verify import Drift
 from headrace.server.log import log
-from headrace.server.standing import Standing
+from headrace.server.summaries import LedgerSummary
 from headrace.server.views import OUTCOMES, Counters
 
 
 class History:
-    def __init__(self, job: str, standing: Standing) -> None:
-        self.job, self.standing, self.report = job, standing, standing.report
+    def __init__(self, job: str, summary: LedgerSummary) -> None:
+        self.job, self.summary, self.report = job, summary, summary.report
         self.drifts: list[Drift] | None = None
         self.counters = Counters()
         self.troubles: dict[str, str] = {}
@@ -19,11 +19,11 @@ class History:
         """Its outputs may have changed, since this was last cleared."""
         self._judge()
 
-    def ran(self, report: Report, standing: Standing, *, asked: bool) -> None:
+    def ran(self, report: Report, summary: LedgerSummary, *, asked: bool) -> None:
         """A run that nobody asked for is logged only if it brings news."""
         before = self.troubles
         self.counters = self.counters.plus(report)
-        self.report, self.standing = report, standing
+        self.report, self.summary = report, summary
         self.has_news |= is_news(report)
         self._judge()
         if asked or self.troubles != before or report.added or report.updated or report.deleted:
@@ -39,26 +39,26 @@ class History:
             message = f"{self.job} > {drift.output}: {'repaired' if drift.repaired else verdict}"
             log("verify", message, trouble=not drift.ok, **drift.to_dict())
 
-    def observe(self, standing: Standing) -> None:
+    def observe(self, summary: LedgerSummary) -> None:
         """Take note of what the command line has done."""
-        report, known = standing.report, self.standing.report
-        if standing.unfinished or (report and known and report.started < known.started):
+        report, known = summary.report, self.summary.report
+        if summary.unfinished or (report and known and report.started < known.started):
             return  # it is not final, or was read just before a run ended
         if report and not (self.report and self.report.started >= report.started):
             self.report = report
             self.has_news |= is_news(report)
-        self.standing = standing
+        self.summary = summary
         self._judge()
 
     def _judge(self) -> None:
         report, troubles = self.report or Report(self.job), {}
         causes = report.problems[:3]
-        if failed := max(report.failed, self.standing.failed):
+        if failed := max(report.failed, self.summary.failed):
             reasons = "".join(f" ({group.reason})" for group in report.failures[:1])
             causes.append(f"{failed:,} document{'s' * (failed > 1)} failed{reasons}")
         if causes:
             troubles["failing"] = "; ".join(causes)
-        if held := self.standing.held:
+        if held := self.summary.held:
             troubles["held"] = (
                 f"{held:,} deletion{'s' * (held > 1)} held; if the documents are really gone, "
                 "confirm in the console, or sync with --confirm-deletes"

@@ -7,8 +7,8 @@ from headrace.bulk.loader import Loader
 from headrace.config.project import Project
 from headrace.ledger import locked
 from headrace.model import ConfigError
-from headrace.server.errands import progress_to, report_to
-from headrace.server.keeper import Keeper
+from headrace.server.orders import progress_to, report_to
+from headrace.server.runner import JobRunner
 from headrace.sources.push import Push
 from headrace.store.file import open_store
 from headrace.store.inbox import Inbox
@@ -22,9 +22,9 @@ class Loaders(dict[str, Loader]):
         super().__init__()
         self._closing: dict[str, ExitStack] = {}
 
-    def configure(self, project: Project, keeper: Keeper) -> None:
+    def configure(self, project: Project, runner: JobRunner) -> None:
         """Connected clients stay connected, unless the job's collection changes."""
-        job = project.job(keeper.name)
+        job = project.job(runner.name)
         if not isinstance(job.source, Push):
             raise ConfigError(f"job '{job.name}' changed while it was being loaded; save it again")
         collection = job.source.collection or job.name
@@ -36,11 +36,11 @@ class Loaders(dict[str, Loader]):
             stack.enter_context(locked(project.state, f"the inbox of '{collection}'"))
             store = stack.enter_context(closing(open_store(project.state, create=True)))
             break_interrupted(inbox := Inbox(store, collection))
-            tell = partial(keeper.hear, ordered=False)
+            tell = partial(runner.hear, ordered=False)
             on_report, around = partial(report_to, tell), partial(progress_to, tell)
             loader = Loader(job, inbox, project.ledger.open, on_report, around)
-            self[job.name] = keeper.loader = loader
-            keeper.direct_loader()
+            self[job.name] = runner.loader = loader
+            runner.steer_loader()
             loader.start()
             stack.callback(loader.stop, _STOP_SECONDS)
             self._closing[job.name] = stack.pop_all()

@@ -20,17 +20,17 @@ from headrace.ledger import locked
 from headrace.model import ConfigError, Unavailable
 from headrace.model.errors import describe, suggest
 from headrace.server.child import GRACE_SECONDS
-from headrace.server.edition import Edition, Editions
-from headrace.server.errands import Order
-from headrace.server.herald import Herald
-from headrace.server.keeper import Keeper
 from headrace.server.loaders import Loaders
 from headrace.server.log import log
-from headrace.server.notebook import Notebook
-from headrace.server.standing import Standing, standings
+from headrace.server.notifications import Notifications
+from headrace.server.orders import Order
+from headrace.server.reloader import LoadedConfig, Reloader
+from headrace.server.runner import JobRunner
+from headrace.server.state_file import StateFile
+from headrace.server.summaries import LedgerSummary, summaries
 from headrace.server.views import JobView
 
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _HEAD_START = 2  # seconds for which a run keeps another from starting
 _AT_ONCE = max(2, os.cpu_count() or 1)
 
@@ -49,21 +49,21 @@ class Supervisor:
         """Why the configuration as it now stands was refused."""
         self.started = time.time()
         self.loaders = Loaders()
-        self._keepers: dict[str, Keeper] = {}
+        self._runners: dict[str, JobRunner] = {}
         self._changed, self._stopping = threading.Condition(), threading.Event()
-        self._adopting, self._doubted = threading.Lock(), False
+        self._adopting, self._reload_asked = threading.Lock(), False
         self._threads = [
-            threading.Thread(target=target, daemon=True) for target in (self._dispatch, self._look)
+            threading.Thread(target=target, daemon=True) for target in (self._dispatch, self._poll)
         ]
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(locked(self.project.state, "the server's state folder"))
-            self._editions = Editions(self.project)
-            self._notebook = Notebook(self.project.state)
-            self._herald = Herald(self._notebook)
+            self._reloader = Reloader(self.project)
+            self._state_file = StateFile(self.project.state)
+            self._notifications = Notifications(self._state_file)
             stack.callback(self._stop)
-            self._adopt(self._editions.current)
+            self._adopt(self._reloader.current)
             for thread in self._threads:
                 thread.start()
             self._closing = stack.pop_all()
@@ -79,11 +79,11 @@ class Supervisor:
 
     def jobs(self) -> list[JobView]:
         with self._changed:
-            return [keeper.view() for keeper in self._keepers.values()]
+            return [runner.view() for runner in self._runners.values()]
 
     def job(self, name: str) -> JobView:
         with self._changed:
-            return self._keeper(name).view()
+            return self._runner(name).view()
 
     def run(
         self, name: str, *, full: bool = False, confirm_deletes: bool | str = False
@@ -97,149 +97,149 @@ class Supervisor:
     def pause(self, name: str) -> None:
         """Stop the job, and start it no more by itself, even after a restart."""
         with self._changed:
-            keeper = self._keeper(name)
-            with self._notebook.editing() as notes:
-                notes.paused.add(name)
-            keeper.pause()
+            runner = self._runner(name)
+            with self._state_file.editing() as saved:
+                saved.paused.add(name)
+            runner.pause()
         log("paused", f"{name}: paused", job=name)
 
     def resume(self, name: str) -> None:
         with self._changed:
-            keeper = self._keeper(name)
-            with self._notebook.editing() as notes:
-                notes.paused.discard(name)
-            keeper.resume()
+            runner = self._runner(name)
+            with self._state_file.editing() as saved:
+                saved.paused.discard(name)
+            runner.resume()
             self._changed.notify_all()
         log("resumed", f"{name}: resumed", job=name)
 
     def cancel(self, name: str) -> None:
         """Stop the present run and drop those that wait. The next goes on from there."""
         with self._changed:
-            self._keeper(name).cancel("was cancelled")
+            self._runner(name).cancel("was cancelled")
         log("cancelled", f"{name}: cancelled", job=name)
 
     def reload(self) -> None:
         """Read the configuration again soon, though it seems unchanged."""
-        self._doubted = True
+        self._reload_asked = True
 
     def loader(self, name: str) -> Loader:
-        keeper = self._keeper(name)
+        runner = self._runner(name)
         if not (loader := self.loaders.get(name)):
-            raise ConfigError(keeper.plan.problem or f"job '{name}' takes no pushed records")
+            raise ConfigError(runner.plan.problem or f"job '{name}' takes no pushed records")
         return loader
 
-    def _keeper(self, name: str) -> Keeper:
-        if not (keeper := self._keepers.get(name)):
-            raise UnknownJob(f"there is no job '{name}'; {suggest(name, self._keepers)}")
-        return keeper
+    def _runner(self, name: str) -> JobRunner:
+        if not (runner := self._runners.get(name)):
+            raise UnknownJob(f"there is no job '{name}'; {suggest(name, self._runners)}")
+        return runner
 
     def _ask(self, name: str, order: Order) -> Future[Any]:
         with self._changed:
-            if problem := self._keeper(name).plan.problem:
+            if problem := self._runner(name).plan.problem:
                 raise ConfigError(problem)
             if self._stopping.is_set():
                 raise Unavailable("the server is stopping")
             self._changed.notify_all()
-            return self._keeper(name).ask(order)
+            return self._runner(name).ask(order)
 
     def _dispatch(self) -> None:
         """Runs start in turn, lest fifty start at midnight. None waits for another to end."""
         with self._changed:
             while not self._stopping.is_set():
-                now, keepers = time.time(), list(self._keepers.values())
-                room = _AT_ONCE - sum(k.busy and 0 <= now - k.since < _HEAD_START for k in keepers)
-                dues = {keeper: due for keeper in keepers if (due := keeper.due) is not None}
+                now, runners = time.time(), list(self._runners.values())
+                room = _AT_ONCE - sum(k.busy and 0 <= now - k.since < _HEAD_START for k in runners)
+                dues = {runner: due for runner in runners if (due := runner.due) is not None}
                 ready = sorted((k for k in dues if dues[k] <= now), key=lambda k: k.since)
-                for keeper in ready[: max(room, 0)]:
-                    keeper.start()
+                for runner in ready[: max(room, 0)]:
+                    runner.start()
                 coming = [due - now for due in dues.values() if due > now]
-                self._changed.wait(min([_LOOK_SECONDS, *coming]))  # the clock may jump
+                self._changed.wait(min([_POLL_SECONDS, *coming]))  # the clock may jump
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         """Follow what others do to the ledger and the configuration."""
-        mishap = None
-        while not self._stopping.wait(_LOOK_SECONDS):
+        trouble = None
+        while not self._stopping.wait(_POLL_SECONDS):
             try:
-                self._take_stock(standings(self.project.state))
+                self._review_jobs(summaries(self.project.state))
             except Exception as error:
-                if mishap != (mishap := describe(error)):
-                    log("unreadable", f"Cannot read the ledger: {mishap}", trouble=True)
+                if trouble != (trouble := describe(error)):
+                    log("unreadable", f"Cannot read the ledger: {trouble}", trouble=True)
             else:
-                mishap = None
+                trouble = None
                 self._follow_edits()
 
     def _follow_edits(self) -> None:
-        doubted, self._doubted = self._doubted, False
+        asked, self._reload_asked = self._reload_asked, False
         try:
-            if edition := self._editions.newer(anyway=doubted):
-                self._adopt(edition)
+            if config := self._reloader.newer(anyway=asked):
+                self._adopt(config)
                 self.problem = None
-                log("reloaded", "The jobs were loaded again", jobs=list(edition.plans))
+                log("reloaded", "The jobs were loaded again", jobs=list(config.plans))
         except Exception as error:
             self.problem = describe(error)
             message = f"Going on with the jobs as they were: {self.problem}"
             log("refused", message, trouble=True, problem=self.problem)
 
-    def _take_stock(self, found: Mapping[str, Standing]) -> None:
+    def _review_jobs(self, found: Mapping[str, LedgerSummary]) -> None:
         troubles, changed = {}, set[str]()
         with self._changed:
-            for name, keeper in self._keepers.items():
-                keeper.observe(found.get(name, Standing()))
-                if keeper.history.has_news:
-                    keeper.history.has_news = False
-                    changed |= keeper.plan.stores
-                report = keeper.history.report  # only a new run shows that a job has recovered
-                if keeper.troubles or (report and report.started > self.started):
-                    troubles[name] = keeper.troubles
-            for keeper in self._keepers.values():
-                if keeper.plan.trails in changed and not keeper.paused:
-                    keeper.ask(Order())
-        self._herald.announce(troubles)
+            for name, runner in self._runners.items():
+                runner.observe(found.get(name, LedgerSummary()))
+                if runner.history.has_news:
+                    runner.history.has_news = False
+                    changed |= runner.plan.stores
+                report = runner.history.report  # only a new run shows that a job has recovered
+                if runner.troubles or (report and report.started > self.started):
+                    troubles[name] = runner.troubles
+            for runner in self._runners.values():
+                if runner.plan.runs_after in changed and not runner.paused:
+                    runner.ask(Order())
+        self._notifications.announce(troubles)
 
-    def _adopt(self, edition: Edition) -> None:
+    def _adopt(self, config: LoadedConfig) -> None:
         with self._adopting:
             if self._stopping.is_set():
                 return
-            project, before = edition.project, {n: k.plan for n, k in self._keepers.items()}
+            project, before = config.project, {n: k.plan for n, k in self._runners.items()}
             with self._changed:
-                self.project, self._herald.notifiers = project, edition.notifiers
-                for name in before.keys() - edition.plans.keys():
-                    self._keepers[name].pause("is no longer served")
-                self._keepers = {name: self._keeper_for(edition, name) for name in edition.plans}
+                self.project, self._notifications.notifiers = project, config.notifiers
+                for name in before.keys() - config.plans.keys():
+                    self._runners[name].pause("is no longer served")
+                self._runners = {name: self._runner_for(config, name) for name in config.plans}
             for name in list(self.loaders):
-                if not (name in edition.plans and edition.plans[name].push):
+                if not (name in config.plans and config.plans[name].push):
                     self.loaders.drop(name)
-            for module in edition.modules:  # so that this process imports them as they are now
+            for module in config.modules:  # so that this process imports them as they are now
                 sys.modules.pop(module, None)
             invalidate_caches()
-            for name, keeper in self._keepers.items():
+            for name, runner in self._runners.items():
                 try:
-                    if keeper.plan.push:
-                        self.loaders.configure(project, keeper)
+                    if runner.plan.push:
+                        self.loaders.configure(project, runner)
                 except Exception as error:
-                    keeper.plan = replace(keeper.plan, problem=describe(error))
-                keeper.loader = self.loaders.get(name)
-                if problem := keeper.plan.problem:
+                    runner.plan = replace(runner.plan, problem=describe(error))
+                runner.loader = self.loaders.get(name)
+                if problem := runner.plan.problem:
                     log("broken", f"{name} cannot run: {problem}", trouble=True, job=name)
 
-    def _keeper_for(self, edition: Edition, name: str) -> Keeper:
-        plan = edition.plans[name]
-        if keeper := self._keepers.get(name):
-            keeper.reconfigure(edition.project, plan)
-            return keeper
-        standing = edition.standings.get(name, Standing())
-        keeper = Keeper(edition.project, plan, standing, self._changed)
-        keeper.paused = name in self._notebook.notes.paused
-        return keeper
+    def _runner_for(self, config: LoadedConfig, name: str) -> JobRunner:
+        plan = config.plans[name]
+        if runner := self._runners.get(name):
+            runner.reconfigure(config.project, plan)
+            return runner
+        summary = config.summaries.get(name, LedgerSummary())
+        runner = JobRunner(config.project, plan, summary, self._changed)
+        runner.paused = name in self._state_file.saved.paused
+        return runner
 
     def _stop(self) -> None:
         self._stopping.set()
         with self._adopting:
             with self._changed:
-                keepers = self._keepers.values()
-                for keeper in keepers:
-                    keeper.pause("was stopped with the server")
+                runners = self._runners.values()
+                for runner in runners:
+                    runner.pause("was stopped with the server")
                 self._changed.notify_all()
             self.loaders.close()
         with self._changed:
-            self._changed.wait_for(lambda: not any(k.child for k in keepers), GRACE_SECONDS + 1)
+            self._changed.wait_for(lambda: not any(k.child for k in runners), GRACE_SECONDS + 1)

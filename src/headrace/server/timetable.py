@@ -2,8 +2,8 @@
 
 import time
 
-from headrace.server.standing import Standing
-from headrace.server.survey import Plan
+from headrace.server.plans import Plan
+from headrace.server.summaries import LedgerSummary
 
 _LONGEST_REST = 60
 
@@ -11,13 +11,13 @@ _LONGEST_REST = 60
 class Timetable:
     """However many times were missed, during a run or with the server down, one run follows."""
 
-    def __init__(self, plan: Plan, standing: Standing) -> None:
-        last = standing.report
+    def __init__(self, plan: Plan, summary: LedgerSummary) -> None:
+        last = summary.report
         self._last = (last.started, last.started + last.seconds) if last else None
         self._setbacks, self._rests_until = 0, 0.0
         self._scheduled: float | None = None
         self.replan(plan)
-        if standing.unfinished and self._scheduled is not None:
+        if summary.unfinished and self._scheduled is not None:
             self._scheduled = time.time()
 
     def due(self, *, following: bool) -> float | None:
@@ -27,7 +27,7 @@ class Timetable:
 
     def replan(self, plan: Plan) -> None:
         self._plan, now = plan, time.time()
-        self.forgive()
+        self.end_rest()
         self._schedule(*(self._last or (now, 0)))
 
     def ran(self, started: float) -> None:
@@ -38,12 +38,12 @@ class Timetable:
         self.ran(time.time())
         self._rests_until = time.time() + _LONGEST_REST
 
-    def setback(self, lasted: float) -> None:
+    def back_off(self, lasted: float) -> None:
         """A process that should have gone on has ended, after so many seconds."""
         self._setbacks = 0 if lasted > _LONGEST_REST else min(self._setbacks + 1, 10)
         self._rests_until = time.time() + min(2**self._setbacks, _LONGEST_REST)
 
-    def forgive(self) -> None:
+    def end_rest(self) -> None:
         self._setbacks, self._rests_until = 0, 0
 
     def _schedule(self, started: float, ended: float) -> None:

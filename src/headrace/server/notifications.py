@@ -9,17 +9,17 @@ from datetime import UTC, datetime
 from headrace.config.notify import Notifier
 from headrace.model.errors import describe
 from headrace.server.log import log
-from headrace.server.notebook import Notebook
+from headrace.server.state_file import StateFile
 
 _LONGEST_WAIT = 600
 
 
-class Herald:
+class Notifications:
     """Each notifier hears of each change once. One that is down hears the latest when it is up."""
 
-    def __init__(self, notebook: Notebook) -> None:
+    def __init__(self, state_file: StateFile) -> None:
         self.notifiers: Mapping[str, Notifier] = {}
-        self._notebook = notebook
+        self._state_file = state_file
         self._sending: set[str] = set()
         self._waits: dict[str, tuple[float, float]] = {}
         """By notifier that is down: for how long, and until when, it is left alone."""
@@ -29,7 +29,7 @@ class Herald:
         for name, notifier in self.notifiers.items():
             if name in self._sending or time.monotonic() < self._waits.get(name, (0, 0))[1]:
                 continue
-            told = self._notebook.notes.told.get(name, {})
+            told = self._state_file.saved.told.get(name, {})
             if news := {job: now for job, now in troubles.items() if [*now] != told.get(job, [])}:
                 self._sending.add(name)
                 arguments = name, notifier, news
@@ -39,8 +39,8 @@ class Herald:
         try:
             for job, troubles in news.items():
                 notifier(facts := _facts(job, troubles))
-                with self._notebook.editing() as notes:
-                    notes.told.setdefault(name, {})[job] = [*troubles]
+                with self._state_file.editing() as saved:
+                    saved.told.setdefault(name, {})[job] = [*troubles]
                 log("notified", f"Told {name}: {facts['subject']}", job=job, notifier=name)
             self._waits.pop(name, None)
         except Exception as error:

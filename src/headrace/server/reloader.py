@@ -5,28 +5,28 @@ from pathlib import Path
 
 from headrace.config.project import Project
 from headrace.model import ConfigError
-from headrace.server.standing import standings
-from headrace.server.survey import survey
+from headrace.server.plans import make_plans
+from headrace.server.summaries import summaries
 
 
-class Edition:
+class LoadedConfig:
     """One reading. A fault of a single job is in its plan, and any other is a ConfigError."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
         self.notifiers = project.file.notifiers() if project.file else {}
-        self.standings = standings(project.state)
-        remembered = [name for name, standing in self.standings.items() if standing.place]
-        found = survey(project, dict.fromkeys([*project.configured, *remembered]))
+        self.summaries = summaries(project.state)
+        remembered = [name for name, summary in self.summaries.items() if summary.place]
+        found = make_plans(project, dict.fromkeys([*project.configured, *remembered]))
         self.plans, self.modules = found.plans, found.modules
 
 
-class Editions:
+class Reloader:
     def __init__(self, project: Project) -> None:
         self._path, self._state = project.file.path if project.file else None, project.state
         self._files = {self._path} if self._path else set()
         self._faulty = False
-        self._tried = self._seen = self._signs()
+        self._tried = self._seen = self._versions()
         self.current = self._read(project)
         plans = self.current.plans.values()
         if not plans:
@@ -35,14 +35,14 @@ class Editions:
         if all(plan.problem for plan in plans):
             raise ConfigError(next(iter(plans)).problem)
 
-    def newer(self, *, anyway: bool = False) -> Edition | None:
+    def newer(self, *, anyway: bool = False) -> LoadedConfig | None:
         """Once an edit has lasted from one call to the next, lest half a file be read.
 
         It is refused if it breaks a job of the configuration, or brings a broken one.
         """
         if self._faulty and self._path:  # the cure may be a module that could not be imported
             self._files.update(self._path.parent.glob("*.py"))
-        before, self._seen = self._seen, self._signs()
+        before, self._seen = self._seen, self._versions()
         if not anyway and (self._seen != before or self._seen == self._tried):
             return None
         self._tried, old = self._seen, self.current
@@ -55,16 +55,16 @@ class Editions:
         self.current = new
         return new
 
-    def _read(self, project: Project) -> Edition:
-        edition = Edition(project)
-        self._faulty = any(plan.problem for plan in edition.plans.values())
-        for path in set(edition.modules.values()) - self._files:
+    def _read(self, project: Project) -> LoadedConfig:
+        config = LoadedConfig(project)
+        self._faulty = any(plan.problem for plan in config.plans.values())
+        for path in set(config.modules.values()) - self._files:
             self._files.add(path)
             self._tried[path] = _version(path)
-        return edition
+        return config
 
-    def _signs(self) -> dict[object, object]:
-        places = {name: each.place for name, each in standings(self._state).items() if each.place}
+    def _versions(self) -> dict[object, object]:
+        places = {name: each.place for name, each in summaries(self._state).items() if each.place}
         return dict([*places.items(), *((path, _version(path)) for path in self._files)])
 
 

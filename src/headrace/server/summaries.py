@@ -9,7 +9,7 @@ from headrace.engine.report import Report
 from headrace.ledger import LedgerFile
 
 
-class Standing(Struct, frozen=True):
+class LedgerSummary(Struct, frozen=True):
     report: Report | None = None
     failed: int = 0
     held: int = 0
@@ -19,9 +19,9 @@ class Standing(Struct, frozen=True):
 
 
 @while_unchanged
-def standings(ledger: LedgerFile) -> Mapping[str, Standing]:
+def summaries(ledger: LedgerFile) -> Mapping[str, LedgerSummary]:
     return {
-        book.name: Standing(
+        book.name: LedgerSummary(
             next(iter(convert(book.runs(1), list[Report])), None),
             book.count("failed"),
             book.state.held,

@@ -12,25 +12,25 @@ from headrace.config.project import Project
 from headrace.engine.report import Report
 from headrace.model import HeadraceError, Unavailable
 from headrace.server.child import Child
-from headrace.server.errands import Failure, Order, carry_out, failed_run
 from headrace.server.history import History
 from headrace.server.log import log
-from headrace.server.standing import Standing, standings
-from headrace.server.survey import Plan
+from headrace.server.orders import Failure, Order, carry_out, failed_run
+from headrace.server.plans import Plan
+from headrace.server.summaries import LedgerSummary, summaries
 from headrace.server.timetable import Timetable
 from headrace.server.views import JobView, Progress, State
 
 _MOST_ORDERS = 20
 
 
-class Keeper:
+class JobRunner:
     """Callers hold `changed`, on which it announces whatever may let a run start."""
 
     def __init__(
-        self, project: Project, plan: Plan, standing: Standing, changed: threading.Condition
+        self, project: Project, plan: Plan, summary: LedgerSummary, changed: threading.Condition
     ) -> None:
         self.name, self._project, self.plan, self._changed = plan.name, project, plan, changed
-        self.history, self._timetable = History(plan.name, standing), Timetable(plan, standing)
+        self.history, self._timetable = History(plan.name, summary), Timetable(plan, summary)
         self.loader: Loader | None = None
         self.paused = False
         self.child: Child | None = None
@@ -61,9 +61,9 @@ class Keeper:
     def troubles(self) -> dict[str, str]:
         return {"failing": self.plan.problem} if self.plan.problem else self.history.troubles
 
-    def observe(self, standing: Standing) -> None:
+    def observe(self, summary: LedgerSummary) -> None:
         if not self.busy:
-            self.history.observe(standing)
+            self.history.observe(summary)
 
     def view(self) -> JobView:
         plan, history = self.plan, self.history
@@ -80,8 +80,8 @@ class Keeper:
             report=history.report,
             drifts=history.drifts,
             problem=plan.problem,
-            failed=history.standing.failed,
-            held=history.standing.held,
+            failed=history.summary.failed,
+            held=history.summary.held,
             counters=history.counters,
         )
 
@@ -111,14 +111,14 @@ class Keeper:
         self.cancel(why)
         if self.child:
             self.child.stop()
-        self.direct_loader()
+        self.steer_loader()
 
     def resume(self) -> None:
         if self._interrupted:
             self.ask(Order())
         self.paused = self._interrupted = False
-        self._timetable.forgive()
-        self.direct_loader()
+        self._timetable.end_rest()
+        self.steer_loader()
 
     def reconfigure(self, project: Project, plan: Plan) -> None:
         """A single run ends under the settings that it began with."""
@@ -129,7 +129,7 @@ class Keeper:
                 self._fail(f"job '{self.name}' was reconfigured")
                 self.child.stop()
 
-    def direct_loader(self) -> None:
+    def steer_loader(self) -> None:
         if self.loader and (self.paused or self.child):
             self.loader.rest("the job is paused" if self.paused else None)
         elif self.loader:
@@ -152,21 +152,21 @@ class Keeper:
             )
         except Unavailable as error:
             self.hear(Failure(str(error)))
-            self._timetable.setback(0)
+            self._timetable.back_off(0)
             return
-        self.direct_loader()
+        self.steer_loader()
         threading.Thread(target=self._listen, args=[self.child], daemon=True).start()
 
     def hear(self, message: object, *, ordered: bool = True) -> None:
         """Take a message from the child, or else the loader. Any thread may call this."""
-        standing = self._standing() if isinstance(message, Report | Failure) else Standing()
+        summary = self._summary() if isinstance(message, Report | Failure) else LedgerSummary()
         with self._changed:
             match message:
                 case Progress() | None:
                     self._progress = message
                 case Report():
                     asked = ordered and bool(self._answer)
-                    self.history.ran(message, standing, asked=asked)
+                    self.history.ran(message, summary, asked=asked)
                     if asked:
                         self._settle(message)
                 case list():
@@ -179,7 +179,7 @@ class Keeper:
                     report = failed_run(
                         self.name, reason, self.since if self._answer else time.time()
                     )
-                    self.history.ran(report, standing, asked=True)
+                    self.history.ran(report, summary, asked=True)
                     self._settle(report)
             self._changed.notify_all()
 
@@ -192,9 +192,9 @@ class Keeper:
             self.hear(Failure(f"the job's process died ({child.fate()})"))
         with self._changed:
             if self._follows and not child.stopped:
-                self._timetable.setback(time.time() - self.since)
+                self._timetable.back_off(time.time() - self.since)
             self.child = self._progress = None
-            self.direct_loader()
+            self.steer_loader()
             self._changed.notify_all()
 
     def _settle(self, result: object) -> None:
@@ -209,10 +209,10 @@ class Keeper:
             answer, self._answer = self._answer, None
             answer.set_exception(Unavailable(reason))
 
-    def _standing(self) -> Standing:
+    def _summary(self) -> LedgerSummary:
         with suppress(HeadraceError, OSError):  # the run has said what is wrong with the ledger
-            return standings(self._project.state).get(self.name, Standing())
-        return self.history.standing
+            return summaries(self._project.state).get(self.name, LedgerSummary())
+        return self.history.summary
 
     def _printed(self, line: str) -> None:
         log("output", f"{self.name}: {line}", job=self.name)

@@ -29,7 +29,7 @@ class Plan(Struct, frozen=True):
     watch: bool = False
     push: bool = False
     stores: frozenset[str] = frozenset()
-    trails: str | None = None
+    runs_after: str | None = None
     """The collection that it reads, unless it keeps to times of its own."""
     digest: str = ""
     """Changes with the job's settings, and with the user's own modules if it may use them."""
@@ -40,14 +40,14 @@ class Plan(Struct, frozen=True):
         return not self.push and (self.watch or bool(self.schedule and self.schedule.continuous))
 
 
-class Survey(Struct):
+class Plans(Struct):
     plans: dict[str, Plan]
     modules: dict[str, Path]
     """Those that the jobs import from the configuration's folder."""
 
 
-def survey(project: Project, names: Iterable[str]) -> Survey:
-    found, waiting = Survey({}, {}), list(names)
+def make_plans(project: Project, names: Iterable[str]) -> Plans:
+    found, waiting = Plans({}, {}), list(names)
     while waiting:  # after a job that ends the process, another process takes the rest
         child = Child(lambda line: None, _build_all, project, list(waiting))
         timer = threading.Timer(_SECONDS, child.stop)
@@ -85,7 +85,7 @@ def _plan(project: Project, name: str) -> Plan:
     return Plan(
         name,
         stores=frozenset(collections),
-        trails=source.name if type(source) is CollectionSource and not timed else None,
+        runs_after=source.name if type(source) is CollectionSource and not timed else None,
         schedule=job.schedule,
         watch=job.watched or (job.folder is not None and isinstance(source, Files)),
         push=isinstance(source, Push),

@@ -13,36 +13,36 @@ from headrace.model import ConfigError
 FORMAT = 1
 
 
-class Notes(Struct):
+class SavedState(Struct):
     format: int = FORMAT
     paused: set[str] = set()
     told: dict[str, dict[str, list[str]]] = {}
     """By notifier and job, the troubles that it last heard of."""
 
 
-class Notebook:
+class StateFile:
     def __init__(self, state: Path) -> None:
         self._path, self._lock = state / "serve.json", threading.Lock()
         try:
-            self.notes = json.decode(self._path.read_bytes(), type=Notes)
+            self.saved = json.decode(self._path.read_bytes(), type=SavedState)
         except FileNotFoundError:
-            self.notes = Notes()
+            self.saved = SavedState()
         except DecodeError:
             raise ConfigError(
                 f"{self._path} is damaged; delete it, which resumes any paused job"
             ) from None
-        if self.notes.format > FORMAT:
+        if self.saved.format > FORMAT:
             raise ConfigError(f"{self._path} is from a newer Headrace; upgrade this one")
 
     @contextmanager
-    def editing(self) -> Iterator[Notes]:
+    def editing(self) -> Iterator[SavedState]:
         """Readers see the edit only once it is on disk."""
         with self._lock:
-            notes = json.decode(json.encode(self.notes), type=Notes)
-            yield notes
+            saved = json.decode(json.encode(self.saved), type=SavedState)
+            yield saved
             with (draft := self._path.with_suffix(".new")).open("wb") as file:
-                file.write(json.encode(notes))
+                file.write(json.encode(saved))
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self._path)
-            self.notes = notes
+            self.saved = saved
