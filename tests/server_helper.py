@@ -1,6 +1,7 @@
 """A supervisor in this process, with plug-ins that a test can hold up or break."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 from project_helper import TABLE
@@ -9,7 +10,7 @@ import headrace as hr
 from headrace.server.supervisor import Supervisor
 
 PLUGINS = """
-import os, re, signal, time
+import ctypes, os, signal, subprocess, time
 from pathlib import Path
 import headrace as hr
 
@@ -28,6 +29,11 @@ class Gated(hr.Source):
                 os.kill(os.getpid(), signal.SIGKILL)
             if os.path.exists("deaf"):
                 signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            if os.path.exists("spawn"):
+                Path("spawn").write_text(str(subprocess.Popen(["sleep", "60"]).pid))
+            if os.path.exists("native"):  # it keeps the interpreter's lock
+                Path("holding").touch()
+                ctypes.PyDLL(None).sleep(60)
             while os.path.exists("hold"):
                 Path("holding").touch()
                 time.sleep(0.02)
@@ -35,6 +41,12 @@ class Gated(hr.Source):
                 print("using", os.environ.get("PASSWORD"))
                 raise hr.Unavailable(f"it is down for {os.environ.get('PASSWORD')}")
             print("end", os.getpid(), file=scans)
+
+def slow(doc):
+    while os.path.exists("hold"):
+        Path("holding").touch()
+        time.sleep(0.02)
+    return doc
 
 def mark(doc, password=""):
     doc.text += " first"
@@ -60,6 +72,12 @@ def configure(desk, *tables):
 def scans(desk):
     file = desk / "scans"
     return [line.split() for line in file.read_text().splitlines()] if file.exists() else []
+
+
+def has_ended(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z"
+    return True
 
 
 def texts(desk):

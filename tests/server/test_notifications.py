@@ -1,9 +1,13 @@
 import socketserver
+import time
 
 from http_helper import Front
 from project_helper import wait_for
-from server_helper import folder_job, job
+from server_helper import configure, folder_job, job
 from staging_helper import running
+
+import headrace as hr
+from headrace.server.supervisor import Supervisor
 
 
 def webhook(front):
@@ -60,3 +64,47 @@ def test_a_webhook_that_is_down_hears_later_and_delays_no_mail(desk, supervise):
         wait_for(lambda: len(front.requests) == 2 and "." in lines)
     assert heard(front) == [("a", True, False)] * 2
     assert lines.count("data") == 1 and "a is failing" in " ".join(lines)
+
+
+def test_a_recovery_while_the_server_was_down_is_told(desk, supervise):
+    desk.write("down", "")
+    with Front(lambda request: (200, {})) as front:
+        configure(desk, webhook(front), job("a"))
+        with Supervisor(hr.Project()) as supervisor:
+            supervisor.run("a")
+            wait_for((desk / ".headrace/serve.json").exists)
+        (desk / "down").unlink()
+        desk.sync()
+        supervise()
+        wait_for(lambda: len(front.requests) == 2)
+    assert heard(front) == [("a", True, False), ("a", False, False)]
+
+
+def test_a_restart_is_no_recovery(desk, supervise):
+    with Front(lambda request: (200, {})) as front:
+        supervisor = supervise(webhook(front), job("a"))
+        supervisor.run("a").result(30)
+        desk.write("crash", "")  # which leaves no report in the ledger
+        supervisor.run("a")
+        wait_for((desk / ".headrace/serve.json").exists)
+        supervise()
+        time.sleep(1.5)
+    assert heard(front) == [("a", True, False)]
+
+
+def test_a_job_that_fails_for_a_damaged_ledger_is_told_of(desk, supervise):
+    with Front(lambda request: (200, {})) as front:
+        supervisor = supervise(webhook(front), job("a"))
+        desk.write(".headrace/ledger.db", "rubbish" * 1000)
+        assert not supervisor.run("a").result(30).ok
+        wait_for(lambda: front.requests)
+    assert heard(front) == [("a", True, False)]
+
+
+def test_a_token_with_a_line_break_stays_out_of_the_log(desk, supervise, monkeypatch, caplog):
+    monkeypatch.setenv("HOOK", "the-hook-token\n")
+    desk.write("down", "")
+    with Front(lambda request: (200, {})) as front:
+        supervise(webhook(front).replace("the-hook-token", "${HOOK}"), job("a", 'schedule = "1h"'))
+        wait_for(lambda: front.requests or "Cannot tell" in caplog.text)
+    assert "the-hook-token" not in caplog.text and heard(front) == [("a", True, False)]

@@ -6,28 +6,39 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+import urllib.request
 from pathlib import Path
 
 import pytest
-from bulk_helper import notes
+from bulk_helper import TOKEN, notes
 from project_helper import COMMAND, wait_for
-from server_helper import PLUGINS, configure, job, scans
+from server_helper import PLUGINS, configure, has_ended, job, scans, texts
 
 import headrace as hr
 
 BACKUP = Path(__file__).parents[2] / "examples" / "backup.py"
 PUSH = 'type = "push"'
+TWO_HALVES = """
+import os, time
+from pathlib import Path
+import headrace as hr
+
+class Halves(hr.Source):
+    def scan(self, checkpoint):
+        Path("pid").write_text(str(os.getpid()))
+        for n in range(500):
+            yield hr.Document(f"early{n}", text="word", version="1")
+        n = 0
+        while not os.path.exists("restored"):
+            name = "early" if os.path.exists("hold") else "late"
+            yield hr.Document(f"{name}{500 + n}", text="word", version="1")
+            n += 1
+            time.sleep(0.001)
+"""
 
 
 def events(served):
     return [json.loads(line) for line in served.log.split("\n")[:-1]]
-
-
-def has_ended(pid):
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z"
-    return True
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGTERM, 0), (signal.SIGKILL, -9)])
@@ -43,6 +54,16 @@ def test_stopping_leaves_no_process_and_the_next_start_goes_on(desk, served, how
     served.start()
     wait_for(lambda: any(event.get("ok") for event in events(served)))
     assert len(desk.texts()) == 3
+
+
+def test_a_killed_server_leaves_no_run_that_is_stuck_in_native_code(desk, served):
+    configure(desk, job("a", 'schedule = "1h"'))
+    for switch in ("deaf", "spawn", "native"):
+        desk.write(switch, "")
+    served.start()
+    wait_for((desk / "holding").exists)
+    served.crash()
+    wait_for(lambda: has_ended(scans(desk)[0][1]) and has_ended((desk / "spawn").read_text()))
 
 
 def test_the_log_is_json_lines_without_secrets(desk, served, monkeypatch):
@@ -90,6 +111,29 @@ def test_a_paused_push_job_stores_records_for_later(desk, served):
     (desk / ".headrace/serve.json").unlink()
     served.start().push(*notes(1, start=3))
     assert len(desk.texts()) == 4
+
+
+def test_cancel_stops_the_loading_of_pushed_records(desk, served):
+    configure(desk, job("load", source=PUSH, steps='["gated:slow"]'))
+    desk.write("hold", "")
+    site = json.loads(served.start().process.stdout.readline())["url"]
+
+    def command(name):
+        url, headers = f"{site}api/jobs/load/{name}", {"Authorization": f"Bearer {TOKEN}"}
+        urllib.request.urlopen(urllib.request.Request(url, b"", headers)).close()
+
+    with served.ingester() as ingester:
+        ingester.send({"id": "first", "text": "first"})
+        ingester.request_status()
+        wait_for((desk / "holding").exists)
+        command("cancel")
+        (desk / "hold").unlink()
+        ingester.send({"id": "second", "text": "second"})
+        with pytest.raises(hr.Unavailable, match=r"stored, but not all .* was cancelled"):
+            ingester.end()
+    assert "second" not in desk.texts()
+    command("resume")
+    wait_for(lambda: len(desk.texts()) == 2)
 
 
 def first_log(*command):
@@ -155,7 +199,6 @@ def test_a_backup_taken_while_records_arrive_restores_exactly(desk, served, outp
     for file in () if outputs_survive else desk.path.glob("out.db*"):
         file.unlink()
     desk.run("sync", "--full")
-    subprocess.run([*COMMAND, "verify", "--repair"])  # its status is 1 if there was work to do
     desk.run("verify")
     kept = {id: doc.text for id, doc in served.stored().items()}
     assert desk.texts() == kept and len(kept) > 200
@@ -164,6 +207,26 @@ def test_a_backup_taken_while_records_arrive_restores_exactly(desk, served, outp
     assert desk.found("note", "--job", "docs") == [f"n{n}.txt" for n in range(1, 5)]
     assert served.start().push({"id": "after", "text": "after"}).added == 1
     assert "after" in desk.texts()
+
+
+def test_a_backup_taken_in_a_sync_that_never_ended_restores_exactly(desk, served):
+    configure(desk, job("a", 'schedule = "1h"', source='type = "two:Halves"'))
+    desk.write("two.py", TWO_HALVES)
+    desk.write("hold", "")
+    served.start()
+    wait_for(lambda: texts(desk))
+    subprocess.run([sys.executable, BACKUP, ".headrace", "copy"], check=True)
+    (desk / "hold").unlink()
+    wait_for(lambda: any(id.startswith("late") for id in texts(desk)))
+    served.crash()
+    wait_for(lambda: has_ended((desk / "pid").read_text()))
+    desk.write("restored", "")
+    (desk / ".headrace").rename(desk / "lost")
+    (desk / "copy").rename(desk / ".headrace")
+    desk.run("sync", "--full", "--confirm-deletes")
+    subprocess.run([*COMMAND, "verify", "--repair"])  # its status is 1 if there was work to do
+    desk.run("verify")
+    assert not any(id.startswith("late") for id in desk.texts())
 
 
 def test_a_backup_keeps_archived_products(desk):

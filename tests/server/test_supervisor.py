@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from http_helper import Front
 from project_helper import wait_for
-from server_helper import configure, folder_job, job, scans, texts
+from server_helper import configure, folder_job, has_ended, job, scans, texts
 
 import headrace as hr
 from headrace.server.supervisor import UnknownJob
@@ -150,7 +150,8 @@ def test_a_watched_job_follows_its_folder_whatever_happens(desk, supervise):
     assert supervisor.verify("docs").result(30)[0].ok
     appears("third.txt")
     children = Path("/proc/self/task").glob("*/children")
-    [pid] = [pid for file in children for pid in file.read_text().split()]
+    pids = [pid for file in children for pid in file.read_text().split()]
+    [pid] = [pid for pid in pids if "server.child" in Path(f"/proc/{pid}/cmdline").read_text()]
     os.kill(int(pid), signal.SIGKILL)
     appears("fourth.txt")
     supervisor.pause("docs")
@@ -251,3 +252,65 @@ def test_a_remembered_url_runs_on_request(desk, supervise):
         assert (supervisor.job(name).state, supervisor.job(name).next_run) == ("idle", None)
         assert supervisor.run(name).result(30).updated == 1
     assert desk.found("afterwards")
+
+
+def test_a_resume_after_a_restart_begins_with_the_run_that_was_cut_short(desk, supervise):
+    supervisor = supervise(job("a"))
+    held_up(desk, supervisor)
+    supervisor.pause("a")
+    supervisor = supervise()
+    (desk / "hold").unlink()
+    supervisor.resume("a")
+    wait_for(lambda: supervisor.job("a").counters.runs)
+
+
+@pytest.mark.parametrize("away", ["paused", "down"])
+def test_a_reader_of_a_collection_makes_up_for_changes_that_it_missed(desk, supervise, away):
+    desk.fill("docs", 1)
+    storing = folder_job("docs", steps='["extract", { type = "store", collection = "kept" }]')
+    configure(desk, storing, job("copy", source='type = "collection", name = "kept"'))
+    if away == "down":
+        desk.sync("docs")
+    supervisor = supervise()
+    if away == "paused":
+        supervisor.pause("copy")
+        supervisor.run("docs").result(30)
+        time.sleep(1)  # for the supervisor to see the change during the pause
+        supervisor.resume("copy")
+    wait_for(lambda: supervisor.job("copy").report)
+    assert supervise().job("copy").state == "idle"
+
+
+def set_clock(monkeypatch, seconds):
+    """Only the supervisor's process is affected."""
+    monkeypatch.setattr(time, "time", lambda: time.time_ns() / 1e9 + seconds)
+
+
+def test_a_clock_that_was_far_ahead_holds_no_job_back(desk, supervise, monkeypatch):
+    set_clock(monkeypatch, 365 * 86400)
+    supervisor = supervise(job("a", 'schedule = "1h"'), job("b", 'schedule = "@daily"'))
+    wait_for(lambda: supervisor.job("a").report)
+    set_clock(monkeypatch, 0)
+    waits = [view.next_run.timestamp() - time.time() for view in supervisor.jobs()]
+    assert waits[0] == pytest.approx(3600, abs=60) and waits[1] <= 25 * 3600
+
+
+def test_a_clock_that_is_set_back_a_little_repeats_no_run(desk, supervise, monkeypatch):
+    to_midnight = -time.time() % 86400
+    set_clock(monkeypatch, to_midnight - 600)
+    desk.write("hold", "")
+    supervisor = supervise(job("a", 'schedule = "@daily"', 'timezone = "UTC"'))
+    set_clock(monkeypatch, to_midnight)
+    wait_for((desk / "holding").exists)
+    set_clock(monkeypatch, to_midnight - 600)
+    (desk / "hold").unlink()
+    wait_for(lambda: supervisor.job("a").report)
+    assert supervisor.job("a").next_run.timestamp() - time.time() > 86400
+
+
+def test_cancel_ends_the_programs_that_a_source_started(desk, supervise):
+    desk.write("spawn", "")
+    supervisor = supervise(job("a"))
+    held_up(desk, supervisor)
+    supervisor.cancel("a")
+    wait_for(lambda: has_ended((desk / "spawn").read_text()))

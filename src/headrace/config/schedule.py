@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, tzinfo
+from math import inf
 
 from msgspec import Struct
 
@@ -58,11 +59,16 @@ class Schedule:
         if self._next_tick(0) is None:
             raise ConfigError(f"the time '{text}' never comes")
 
-    def due(self, started: float, ended: float) -> float | None:
-        """When the next run is due, after one at these times."""
+    def due(self, started: float, ended: float, now: float = inf) -> float | None:
+        """When the next run is due, after one at these times. A clock set back makes `now` less."""
         if self.continuous:
             return None
-        return ended + self.interval if self.interval else self._next_tick(started)
+        if self.interval:
+            return min(ended, now) + self.interval
+        tick = self._next_tick(min(started, now))
+        following = tick and self._next_tick(tick)
+        has_run = tick and following and tick <= started < following
+        return following if has_run else tick
 
     def _next_tick(self, after: float) -> float | None:
         from cronsim import CronSim, CronSimError

@@ -9,7 +9,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
@@ -23,6 +22,9 @@ Tell: TypeAlias = Callable[[object], None]
 GRACE_SECONDS = 2
 """For which a stopped child may tidy up. Killing it loses nothing, but repeats a batch."""
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import main; main()"
+# Once the server is gone, its end of the pipe closes. A thread of the child's could not act on that
+# while native code kept the interpreter's lock, and the child would keep the job's lock for ever.
+_WATCHDOG = f"read _; kill $0; sleep {GRACE_SECONDS}; kill -s KILL -- -$0"
 _LONGEST_LINE = 1 << 16
 
 
@@ -45,7 +47,15 @@ class Child:
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,  # Ctrl-C is ours to handle
                 )
+                self._watchdog = subprocess.Popen(
+                    ["/bin/sh", "-c", _WATCHDOG, str(self._process.pid)],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
             except OSError as error:
+                self._connection.close()  # on which a child that did start ends
                 raise Unavailable(f"cannot start a process: {error.strerror}") from error
         threading.Thread(target=self._relay, args=[on_line], daemon=True).start()
 
@@ -60,6 +70,8 @@ class Child:
                         keep_secret(secret)
                     yield message
             self._end()
+        with self._watchdog:
+            self._watchdog.kill()
 
     def stop(self) -> None:
         """Returns at once."""
@@ -73,12 +85,12 @@ class Child:
         return f"{signal.strsignal(-status)}" if status < 0 else f"exit status {status}"
 
     def _end(self) -> None:
-        try:
+        """It takes along the programs that its plug-ins started."""
+        with suppress(subprocess.TimeoutExpired):
             self._process.wait(GRACE_SECONDS)
-        except subprocess.TimeoutExpired:
-            with suppress(OSError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
+        with suppress(OSError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
 
     def _relay(self, on_line: Callable[[str], object]) -> None:
         assert self._process.stdout
@@ -104,15 +116,7 @@ def main() -> None:
             function, arguments, known = connection.recv()
             for secret in known:
                 keep_secret(secret)
-            threading.Thread(target=_die_with_parent, args=[connection], daemon=True).start()
             function(tell, *arguments)
         finally:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os._exit(0)  # a plug-in's thread may be stuck
-
-
-def _die_with_parent(connection: Connection) -> None:
-    connection.poll(None)
-    os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(GRACE_SECONDS)
-    os._exit(1)

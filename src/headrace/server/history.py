@@ -19,6 +19,10 @@ class History:
         """Its outputs may have changed, since this was last cleared."""
         self._judge()
 
+    @property
+    def last_start(self) -> float:
+        return self.report.started if self.report else 0
+
     def ran(self, report: Report, summary: LedgerSummary, *, asked: bool) -> None:
         """A run that nobody asked for is logged only if it brings news."""
         before = self.troubles

@@ -6,12 +6,28 @@ import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
+from msgspec import Struct
+
 from headrace.config.notify import Notifier
 from headrace.model.errors import describe
 from headrace.server.log import log
-from headrace.server.state_file import StateFile
+from headrace.server.state_file import StateFile, Told
 
 _LONGEST_WAIT = 600
+
+
+class Condition(Struct):
+    troubles: Mapping[str, str]
+    """By kind, `failing` or `held`, what is wrong with a job."""
+    last_start: float
+    has_run: bool
+    """Under this server."""
+
+    def is_news(self, told: Told) -> bool:
+        """Only a later run shows that a trouble is over: a crash leaves none in the ledger."""
+        if self.has_run or self.last_start > told.last_start:
+            return self.troubles.keys() != {*told.troubles}
+        return not self.troubles.keys() <= {*told.troubles}
 
 
 class Notifications:
@@ -24,23 +40,26 @@ class Notifications:
         self._waits: dict[str, tuple[float, float]] = {}
         """By notifier that is down: for how long, and until when, it is left alone."""
 
-    def announce(self, troubles: Mapping[str, Mapping[str, str]]) -> None:
-        """Takes each job's troubles by kind, and returns at once."""
+    def announce(self, conditions: Mapping[str, Condition]) -> None:
+        """Takes each job's condition, and returns at once."""
         for name, notifier in self.notifiers.items():
             if name in self._sending or time.monotonic() < self._waits.get(name, (0, 0))[1]:
                 continue
             told = self._state_file.saved.told.get(name, {})
-            if news := {job: now for job, now in troubles.items() if [*now] != told.get(job, [])}:
+            news = {
+                job: now for job, now in conditions.items() if now.is_news(told.get(job, Told()))
+            }
+            if news:
                 self._sending.add(name)
                 arguments = name, notifier, news
                 threading.Thread(target=self._send, args=arguments, daemon=True).start()
 
-    def _send(self, name: str, notifier: Notifier, news: Mapping[str, Mapping[str, str]]) -> None:
+    def _send(self, name: str, notifier: Notifier, news: Mapping[str, Condition]) -> None:
         try:
-            for job, troubles in news.items():
-                notifier(facts := _facts(job, troubles))
+            for job, now in news.items():
+                notifier(facts := _facts(job, now.troubles))
                 with self._state_file.editing() as saved:
-                    saved.told.setdefault(name, {})[job] = [*troubles]
+                    saved.told.setdefault(name, {})[job] = Told([*now.troubles], now.last_start)
                 log("notified", f"Told {name}: {facts['subject']}", job=job, notifier=name)
             self._waits.pop(name, None)
         except Exception as error:

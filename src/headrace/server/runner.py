@@ -14,10 +14,11 @@ from headrace.model import HeadraceError, Unavailable
 from headrace.server.child import Child
 from headrace.server.history import History
 from headrace.server.log import log
+from headrace.server.notifications import Condition
 from headrace.server.orders import Failure, Order, carry_out, failed_run
 from headrace.server.plans import Plan
 from headrace.server.summaries import LedgerSummary, summaries
-from headrace.server.timetable import Timetable
+from headrace.server.timetable import LONGEST_REST, Timetable
 from headrace.server.views import JobView, Progress, State
 
 _MOST_ORDERS = 20
@@ -27,12 +28,18 @@ class JobRunner:
     """Callers hold `changed`, on which it announces whatever may let a run start."""
 
     def __init__(
-        self, project: Project, plan: Plan, summary: LedgerSummary, changed: threading.Condition
+        self,
+        project: Project,
+        plan: Plan,
+        summary: LedgerSummary,
+        changed: threading.Condition,
+        *,
+        paused: bool,
     ) -> None:
         self.name, self._project, self.plan, self._changed = plan.name, project, plan, changed
         self.history, self._timetable = History(plan.name, summary), Timetable(plan, summary)
         self.loader: Loader | None = None
-        self.paused = False
+        self.paused = paused
         self.child: Child | None = None
         self.since = 0.0
         """When the child started."""
@@ -41,7 +48,10 @@ class JobRunner:
         self._order = Order()
         self._answer: Future[Any] | None = None
         """Until the child has carried out its order."""
-        self._follows = self._interrupted = False
+        self._follows = False
+        self._owed = paused and summary.unfinished
+        """A pause has cut a sync short, or kept one from starting."""
+        self._loader_rests_until: float | None = None
         self._progress: Progress | None = None
 
     @property
@@ -58,12 +68,26 @@ class JobRunner:
         return None if self.paused else self._timetable.due(following=bool(self.child))
 
     @property
-    def troubles(self) -> dict[str, str]:
-        return {"failing": self.plan.problem} if self.plan.problem else self.history.troubles
+    def condition(self) -> Condition:
+        problem, history = self.plan.problem, self.history
+        troubles = {"failing": problem} if problem else history.troubles
+        return Condition(troubles, history.last_start, has_run=history.counters.runs > 0)
 
-    def observe(self, summary: LedgerSummary) -> None:
-        if not self.busy:
+    def observe(self, summary: LedgerSummary | None) -> None:
+        """Called regularly, with the ledger's word if it can be read."""
+        if summary and not self.busy:
             self.history.observe(summary)
+        if self._loader_rests_until and self._loader_rests_until <= time.monotonic():
+            self._loader_rests_until = None
+            self.steer_loader()
+
+    def catch_up(self) -> None:
+        """Sync now, or when the pause ends."""
+        if self.paused:
+            self._owed = True
+        else:
+            with suppress(Unavailable):  # so many runs are waiting already
+                self.ask(Order())
 
     def view(self) -> JobView:
         plan, history = self.plan, self.history
@@ -104,9 +128,13 @@ class JobRunner:
             if self._order.action == "sync":
                 self._timetable.cancelled()
             self.child.stop()
+        if self.loader and self.busy:
+            self._loader_rests_until = time.monotonic() + LONGEST_REST
+            self.steer_loader()
 
     def pause(self, why: str = "was paused") -> None:
-        self._interrupted |= bool(self._answer and self._order.action == "sync")
+        orders = [*self._orders, self._order] if self._answer else self._orders
+        self._owed |= any(order.action == "sync" for order in orders)
         self.paused = True
         self.cancel(why)
         if self.child:
@@ -114,9 +142,10 @@ class JobRunner:
         self.steer_loader()
 
     def resume(self) -> None:
-        if self._interrupted:
-            self.ask(Order())
-        self.paused = self._interrupted = False
+        owed, self._owed = self._owed, False
+        self.paused, self._loader_rests_until = False, None
+        if owed:
+            self.catch_up()
         self._timetable.end_rest()
         self.steer_loader()
 
@@ -130,9 +159,15 @@ class JobRunner:
                 self.child.stop()
 
     def steer_loader(self) -> None:
-        if self.loader and (self.paused or self.child):
-            self.loader.rest("the job is paused" if self.paused else None)
-        elif self.loader:
+        if not self.loader:
+            return
+        if self.paused:
+            self.loader.rest("the job is paused")
+        elif self._loader_rests_until:
+            self.loader.rest("the loading was cancelled, and goes on within a minute")
+        elif self.child:
+            self.loader.rest()
+        else:
             self.loader.resume()
 
     def start(self) -> None:

@@ -13,11 +13,19 @@ from headrace.model import ConfigError
 FORMAT = 1
 
 
+class Told(Struct):
+    """What a notifier last heard of a job."""
+
+    troubles: list[str] = []
+    last_start: float = 0
+    """Of the job's last run by then."""
+
+
 class SavedState(Struct):
     format: int = FORMAT
     paused: set[str] = set()
-    told: dict[str, dict[str, list[str]]] = {}
-    """By notifier and job, the troubles that it last heard of."""
+    told: dict[str, dict[str, Told]] = {}
+    """By notifier and job."""
 
 
 class StateFile:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack
 from importlib import invalidate_caches
+from itertools import product
 from typing import Any, Self
 
 from msgspec.structs import replace
@@ -64,6 +65,7 @@ class Supervisor:
             self._notifications = Notifications(self._state_file)
             stack.callback(self._stop)
             self._adopt(self._reloader.current)
+            self._wake_stale_readers()
             for thread in self._threads:
                 thread.start()
             self._closing = stack.pop_all()
@@ -160,12 +162,13 @@ class Supervisor:
         trouble = None
         while not self._stopping.wait(_POLL_SECONDS):
             try:
-                self._review_jobs(summaries(self.project.state))
+                found, trouble = summaries(self.project.state), None
             except Exception as error:
+                found = None
                 if trouble != (trouble := describe(error)):
                     log("unreadable", f"Cannot read the ledger: {trouble}", trouble=True)
-            else:
-                trouble = None
+            self._review_jobs(found)
+            if not trouble:
                 self._follow_edits()
 
     def _follow_edits(self) -> None:
@@ -180,21 +183,31 @@ class Supervisor:
             message = f"Going on with the jobs as they were: {self.problem}"
             log("refused", message, trouble=True, problem=self.problem)
 
-    def _review_jobs(self, found: Mapping[str, LedgerSummary]) -> None:
-        troubles, changed = {}, set[str]()
+    def _review_jobs(self, found: Mapping[str, LedgerSummary] | None) -> None:
+        changed = set[str]()
         with self._changed:
             for name, runner in self._runners.items():
-                runner.observe(found.get(name, LedgerSummary()))
+                runner.observe(None if found is None else found.get(name, LedgerSummary()))
                 if runner.history.has_news:
                     runner.history.has_news = False
                     changed |= runner.plan.stores
-                report = runner.history.report  # only a new run shows that a job has recovered
-                if runner.troubles or (report and report.started > self.started):
-                    troubles[name] = runner.troubles
             for runner in self._runners.values():
-                if runner.plan.runs_after in changed and not runner.paused:
-                    runner.ask(Order())
-        self._notifications.announce(troubles)
+                if runner.plan.runs_after in changed:
+                    runner.catch_up()
+            conditions = {name: runner.condition for name, runner in self._runners.items()}
+        self._notifications.announce(conditions)
+
+    def _wake_stale_readers(self) -> None:
+        """Their collections may have changed while no server ran."""
+        with self._changed:
+            for reader, storer in product(self._runners.values(), repeat=2):
+                report = storer.history.report
+                ended = report.started + report.seconds if report else 0
+                if (
+                    reader.plan.runs_after in storer.plan.stores
+                    and reader.history.last_start < ended
+                ):
+                    reader.catch_up()
 
     def _adopt(self, config: LoadedConfig) -> None:
         with self._adopting:
@@ -228,9 +241,8 @@ class Supervisor:
             runner.reconfigure(config.project, plan)
             return runner
         summary = config.summaries.get(name, LedgerSummary())
-        runner = JobRunner(config.project, plan, summary, self._changed)
-        runner.paused = name in self._state_file.saved.paused
-        return runner
+        paused = name in self._state_file.saved.paused
+        return JobRunner(config.project, plan, summary, self._changed, paused=paused)
 
     def _stop(self) -> None:
         self._stopping.set()

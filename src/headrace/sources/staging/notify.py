@@ -56,7 +56,7 @@ class Webhook(Rule):
 
     def __init__(self, url: str, *, token: str | None = None, timeout: float = 30) -> None:
         self._endpoint, self._headers = Endpoint(url, timeout), {"Content-Type": "application/json"}
-        if token:
+        if token := (token or "").strip():  # one that came from a file may end in a line break
             keep_secret(token)
             self._headers["Authorization"] = f"Bearer {token}"
 
