@@ -32,8 +32,8 @@ class History:
         self._judge()
         if asked or self.troubles != before or report.added or report.updated or report.deleted:
             counts = [f"{n:,} {name}" for name in OUTCOMES if (n := getattr(report, name))]
-            summary = f"{', '.join(counts) or 'nothing done'} in {report.seconds:.2f} s"
-            message = "; ".join([f"{self.job}: {summary}", *self.troubles.values()])
+            tally = f"{', '.join(counts) or 'nothing done'} in {report.seconds:.2f} s"
+            message = "; ".join([f"{self.job}: {tally}", *self.troubles.values()])
             log("run", message, trouble=bool(self.troubles), **report.to_dict())
 
     def verified(self, drifts: list[Drift]) -> None:
