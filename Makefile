@@ -30,7 +30,7 @@ format: $(VENV)/.dev
 	$(BIN)/ruff format
 
 BENCHMARKS ?= folder upkeep latency embedding staging bulk outputs postgres permissions \
-	buckets sql web watch serve http_api
+	buckets sql web watch serve http_api web_console
 
 bench: $(VENV)/.dev
 	status=0; for name in $(BENCHMARKS); do \

@@ -8,7 +8,7 @@ from servers.certificates import issue
 
 import headrace as hr
 from headrace.config.plugins import make_output
-from headrace.network import Client, authorization
+from headrace.connections.network import Client, authorization
 
 
 @pytest.fixture(scope="module")

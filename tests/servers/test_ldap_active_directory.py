@@ -13,7 +13,7 @@ from project_helper import desk  # noqa: F401
 from headrace.authorities.ldap import Ldap
 from headrace.authorities.ldap.active_directory import sid_text
 from headrace.authorities.ldap.connection import connect
-from headrace.endpoint import Endpoint
+from headrace.connections.endpoint import Endpoint
 from headrace.model import Unavailable
 from servers.recipes import samba_dc
 from servers.recipes.samba_dc import ADMIN, BASE, PASSWORD

@@ -5,7 +5,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
-from headrace import network
+from headrace.connections import network
 from headrace.model import ConfigError, HeadraceError, Rejections, Retry, Tokens, Unavailable
 from headrace.outputs.layout import Stored
 from headrace.outputs.remote import Field, Remote, vet

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headrace.endpoint import Endpoint
+from headrace.connections.endpoint import Endpoint
 from headrace.model import Authority, ConfigError, Context
 from headrace.model.extras import need_extra
 

@@ -10,7 +10,7 @@ from ldap3 import DEREF_NEVER, NONE, Connection, Server, Tls
 from ldap3.core.exceptions import LDAPCommunicationError, LDAPException
 from ldap3.utils.conv import escape_filter_chars
 
-from headrace.endpoint import Endpoint
+from headrace.connections.endpoint import Endpoint
 from headrace.model import Unavailable
 
 _PAGE = 500  # what OpenLDAP allows by default; Active Directory allows 1,000

@@ -27,7 +27,7 @@ class Postgres(Output):
         timeout: float = 300,
     ) -> None:
         need_extra("postgres", "the postgres output", "psycopg")
-        from headrace.libpq import Server
+        from headrace.connections.libpq import Server
         from headrace.outputs.postgres.identity import Identity
         from headrace.outputs.postgres.mapped import MappedRows
         from headrace.outputs.postgres.own import OwnRows

@@ -9,7 +9,7 @@ import psycopg
 from msgspec import Struct
 from psycopg.sql import Identifier
 
-from headrace.libpq import Connection, Server
+from headrace.connections.libpq import Connection, Server
 from headrace.model import ConfigError
 
 _LONGEST_NAME = 63

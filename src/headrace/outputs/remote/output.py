@@ -8,7 +8,7 @@ from threading import RLock
 from typing import Any
 from urllib.parse import quote
 
-from headrace import network
+from headrace.connections import network
 from headrace.model import ConfigError, Context, Output, Record, Rejections, Tokens, Unavailable
 from headrace.model.record import default_key
 from headrace.outputs.guards import VectorGuard, contestable, replaced, taken

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import DecodeError, json
 
-from headrace import network
+from headrace.connections import network
 from headrace.model import HeadraceError, Unavailable
 
 _SHORTEST_LIMIT = 256 << 10

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from headrace.endpoint import Endpoint
+from headrace.connections.endpoint import Endpoint
 from headrace.model import (
     ConfigError,
     Context,

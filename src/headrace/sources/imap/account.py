@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from threading import Lock
 from typing import Any
 
-from headrace.endpoint import Endpoint
+from headrace.connections.endpoint import Endpoint
 from headrace.model import Forbidden, HeadraceError, Retry, Unavailable
 from headrace.sources.imap.folders import Folder
 

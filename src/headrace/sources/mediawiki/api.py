@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from msgspec import DecodeError, json
 
-from headrace import network
+from headrace.connections import network
 from headrace.model import ConfigError, Forbidden, Gone, HeadraceError, Retry, Unavailable
 
 Answer: TypeAlias = dict[str, Any]

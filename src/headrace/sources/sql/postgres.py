@@ -8,7 +8,7 @@ import psycopg
 import sqlalchemy as sa
 from psycopg.adapt import Buffer, Loader
 
-from headrace.libpq import Connection, Server
+from headrace.connections.libpq import Connection, Server
 from headrace.model import Forbidden, HeadraceError
 from headrace.sources.sql.dialects import AUTOCOMMIT, POOL, UNTYPED, Column, Dialect
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import turbohtml
 
+from headrace.connections.network import authorization, key_header
 from headrace.database import private_folder
 from headrace.model import (
     ConfigError,
@@ -21,7 +22,6 @@ from headrace.model import (
     Source,
 )
 from headrace.model.fingerprint import fingerprint
-from headrace.network import authorization, key_header
 from headrace.sources.web.crawl import Crawl, Limits, Troubled
 from headrace.sources.web.discovery import Discovery
 from headrace.sources.web.hosts import Hosts

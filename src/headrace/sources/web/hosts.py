@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from headrace.connections.network import kind_of
 from headrace.model import Forbidden, Gone, HeadraceError, Retry, Unavailable
-from headrace.network import kind_of
 from headrace.sources.web import robots, urls
 from headrace.sources.web.bodies import head
 from headrace.sources.web.robots import Robots

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from urllib.parse import unquote
 
+from headrace.connections.network import address
 from headrace.model import ConfigError
 from headrace.model.globs import anchored, matcher
-from headrace.network import address
 from headrace.sources.web import urls
 
 LONGEST_URL = 2048

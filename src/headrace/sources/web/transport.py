@@ -17,8 +17,8 @@ from typing import Any, cast
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+from headrace.connections.network import authorization, no_answer, reading, retry_after
 from headrace.model import HeadraceError
-from headrace.network import _no_answer, _reading, authorization, retry_after
 from headrace.sources.web import urls
 from headrace.sources.web.bodies import CHUNK, gunzipped
 
@@ -190,7 +190,7 @@ class Transport:
     def _tls(self) -> ssl.SSLContext:
         context = ssl.create_default_context()
         if self._ca:
-            with _reading("ca", self._ca, "certificates"):
+            with reading("ca", self._ca, "certificates"):
                 context.load_verify_locations(self._ca)
         return context
 
@@ -223,4 +223,4 @@ def _translated(host: str) -> Iterator[None]:
     try:
         yield
     except (OSError, HTTPException, UnicodeError) as error:
-        raise _no_answer(host, error) from error
+        raise no_answer(host, error) from error

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import DecodeError, Struct, json
 
-from headrace import network
+from headrace.connections import network
 from headrace.model import ConfigError, HeadraceError, Retry, Unavailable
 from headrace.model.errors import keep_secret
 

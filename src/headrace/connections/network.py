@@ -119,7 +119,7 @@ class Client:
         except (httpx.UnsupportedProtocol, httpx.DecodingError, httpx.InvalidURL) as error:
             raise HeadraceError(f"{_host(target)}: {error}") from error
         except httpx.RequestError as error:
-            raise _no_answer(_host(target), error) from error
+            raise no_answer(_host(target), error) from error
 
     def close(self) -> None:
         with self._lock:
@@ -152,10 +152,10 @@ class Client:
             return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context = httpx.create_ssl_context()
         if self._ca:
-            with _reading("ca", self._ca, "certificates"):
+            with reading("ca", self._ca, "certificates"):
                 context.load_verify_locations(self._ca)
         if self._cert and own:
-            with _reading("cert", self._cert, "a certificate and, there or in cert_key, its key"):
+            with reading("cert", self._cert, "a certificate and, there or in cert_key, its key"):
                 context.load_cert_chain(self._cert, self._cert_key, password="")  # never a prompt
         return context
 
@@ -208,7 +208,7 @@ def _host(url: "httpx.URL") -> str:
     return url.netloc.decode()
 
 
-def _no_answer(host: str, error: Exception) -> HeadraceError:
+def no_answer(host: str, error: Exception) -> HeadraceError:
     words = str(error) or type(error).__name__
     for sign, advice in (
         ("mismatch", "has a certificate for another name; correct url"),
@@ -227,7 +227,7 @@ def _no_answer(host: str, error: Exception) -> HeadraceError:
 
 
 @contextmanager
-def _reading(setting: str, path: Path, content: str) -> Iterator[None]:
+def reading(setting: str, path: Path, content: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
+from headrace.connections.network import no_answer, reading
 from headrace.model import ConfigError, HeadraceError, Unavailable
-from headrace.network import _no_answer, _reading
 
 if TYPE_CHECKING:
     import ssl
@@ -47,7 +47,7 @@ class Endpoint:
 
         context = ssl.create_default_context()
         if self._ca:
-            with _reading("ca", self._ca, "certificates"):
+            with reading("ca", self._ca, "certificates"):
                 context.load_verify_locations(self._ca)
         return context
 
@@ -55,7 +55,7 @@ class Endpoint:
         """`Retry`, or `Unavailable` if it is about trust."""
         if "WRONG_VERSION_NUMBER" in str(error):
             return Unavailable(f"{self} does not speak TLS at once; try {self._protocol}:// in url")
-        return _no_answer(self._name, error)
+        return no_answer(self._name, error)
 
     def lacks_starttls(self) -> Unavailable:
         return Unavailable(
