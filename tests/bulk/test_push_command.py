@@ -4,12 +4,15 @@ import json
 import os
 import pty
 import signal
+import socket
 import subprocess
 from contextlib import suppress
 
 import pytest
 import trustme
 from project_helper import COMMAND, wait_for
+
+import headrace as hr
 
 
 @pytest.fixture
@@ -57,7 +60,7 @@ def test_modes(push, served, desk):
     desk.write("gone.txt", "id\nb\n")
     push("all.csv")
     push("some", "--mode", "partial")
-    push("gone.txt", "--mode", "delete", "--format", "csv")
+    assert push("gone.txt", "--mode", "delete", "--format", "csv").out == "load: 1 deleted\n"
     assert (desk.texts(), served.stored()["a"].fields) == ({"a": "tea"}, {"price": "5"})
 
 
@@ -70,9 +73,10 @@ def test_transactions(push, desk):
     push("b", "--transaction", "autumn")
     push("c", "--transaction")
     assert desk.found("word") == ["c"]
-    push("--transaction", "autumn", "--rollback")
+    assert push("--transaction", "autumn", "--rollback").out == "load: rolled back\n"
     push("--transaction", "autumn", "--commit", status=2)
     push("--transaction", "spring", "--commit")
+    assert "nothing to roll back" in push("--transaction", "spring", "--rollback").out
     assert desk.found("word") == ["a", "c"]
 
 
@@ -94,6 +98,19 @@ def test_tls_and_the_state_folders_token(served, desk, monkeypatch):
     assert "certificate verify failed" in desk.run(*words, status=1).err
     assert "HEADRACE_TOKEN" in desk.run(*words, "--state", "elsewhere", status=2).err
     assert desk.run(*words, "--ca", "ca").out == "load: 1 added\n"
+
+
+def test_the_token_does_not_leave_the_machine_by_accident(served, desk, monkeypatch):
+    monkeypatch.delenv("HEADRACE_TOKEN")
+    port, connect = served.start().port, socket.create_connection
+    monkeypatch.setattr(socket, "create_connection", lambda *_: connect(("127.0.0.1", port)))
+    words = "push", desk.write("a.csv", "id\na"), "--to", "headrace://elsewhere.invalid/load"
+    assert "set HEADRACE_TOKEN" in desk.run(*words, status=2).err
+    monkeypatch.setenv("HEADRACE_TOKEN", (desk / ".headrace/token").read_text())
+    assert "with TLS?" in desk.run(*words, status=1).err
+    with pytest.raises(hr.Unavailable, match="with TLS"):
+        hr.BulkIngester("elsewhere.invalid", job="load").begin()
+    assert desk.run(*words, "--plaintext").out == "load: 1 added\n"
 
 
 def test_a_terminal_shows_progress_and_a_push_can_be_stopped(served, desk):
@@ -132,9 +149,13 @@ def test_a_terminal_shows_progress_and_a_push_can_be_stopped(served, desk):
         ("missing --to headrace://localhost/load", "cannot read missing"),
         ("--to headrace://localhost/load", "name a FILE"),
         ("a --to headrace://localhost/load --commit", "need --transaction"),
+        ("--to headrace://localhost/load --transaction --commit", "need --transaction NAME"),
+        ("--transaction a --to headrace://localhost/load", "put FILE before --transaction"),
+        ("a --to headrace://localhost/load --transaction t --final-merge", "with --commit"),
         ("a --to headrace://localhost/load --transaction t --rollback", "takes neither"),
     ],
 )
-def test_wrong_usage_is_named(desk, words, message):
+def test_wrong_usage_is_named(desk, words, message, monkeypatch):
+    monkeypatch.delenv("HEADRACE_TOKEN", raising=False)  # so that nothing ever connects
     desk.write("a", "id\n1")
     assert message in desk.run("push", *words.split(), status=2).err

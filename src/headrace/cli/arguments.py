@@ -145,20 +145,21 @@ def _bulk_commands(commands: Any) -> None:
     add("file", nargs="?", metavar="FILE", help="or - for standard input")
     add("--to", required=True, metavar="URL", help="headrace://HOST:PORT/JOB; headraces:// for TLS")
     add("--id", metavar="FIELD", help="the key or column that holds each record's id (id)")
-    add("--mode", choices=["replace", "partial", "append", "remove", "delete"], help="of all")
+    add("--mode", choices=["replace", "partial", "append", "remove", "delete"], help="of every row")
     add("--format", choices=["jsonl", "csv"], help="by default, as the file's name or start says")
     add(
         "--transaction",
         nargs="?",
         const=True,
         metavar="NAME",
-        help="load all or nothing; with a NAME, wait for --commit",
+        help="show nothing until the whole file has arrived, or with a NAME until --commit",
     )
     add("--commit", action="store_true", help="then commit the transaction; needs no FILE")
     add("--rollback", action="store_true", help="discard the transaction")
     add("--final-merge", action="store_true", help="then optimise the outputs")
     add("--update-spelling", action="store_true", help="then rebuild the spelling dictionary")
     add("--ca", metavar="FILE", help="the certificates to trust, in place of the system's")
+    add("--plaintext", action="store_true", help="go without TLS even beyond this machine")
 
 
 def _collection_commands(commands: Any) -> None:
