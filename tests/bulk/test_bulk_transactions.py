@@ -1,13 +1,18 @@
 """Nothing of a transaction shows before its commit, and nothing after its failure."""
 
+import os
+import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from bulk_helper import notes
 from project_helper import wait_for
 
 import headrace as hr
+from headrace.ledger import locked
 
 BEFORE = {"a": "old", "b": "doomed"}
 CHANGES = [{"id": "a", "text": "new"}, {"id": "b", "mode": "delete"}, *notes(2500)]
@@ -115,3 +120,35 @@ def test_a_commit_does_not_cut_off_another_ingest(served, desk):
     assert unchanged(served)
     other.commit()
     assert len(desk.texts()) == 2502
+
+
+def test_a_client_that_loses_the_server_after_its_commit_is_told_so(served, desk):
+    with locked(desk / ".headrace", "collection 'load'", wait=True):  # so that nothing is delivered
+        crash = lambda status: status.state == "finishing" and served.crash()  # noqa: E731
+        with pytest.raises(hr.Unavailable, match="the transaction is committed"):
+            served.push({"id": "c"}, transaction=True, on_status=crash)
+    served.start().push()
+    assert "c" in desk.texts()
+
+
+def test_a_commit_without_an_answer_is_not_called_a_failure(served):
+    ingester = served.ingester(transaction=True, timeout=1)
+    ingester.begin()
+    served.process.send_signal(signal.SIGSTOP)
+    with pytest.raises(hr.Unavailable, match="may have been committed"):
+        ingester.end()
+
+
+def test_a_rollback_says_whether_there_was_anything_to_discard(served):
+    served.push({"id": "c"}, transaction="t", finish="commit")
+    assert served.push(transaction="t", finish="rollback").state == "finished"
+
+
+def test_a_forgotten_transaction_gives_its_space_back(served, desk):
+    served.push({"id": "big", "noise": os.urandom(4 << 20)}, transaction="t")
+    served.stop()
+    with closing(sqlite3.connect(store := desk / ".headrace/store.db")) as database, database:
+        database.execute("UPDATE transactions SET used = used - 8 * 24 * 3600")
+    served.start()
+    with closing(sqlite3.connect(store)) as database:
+        assert database.execute("SELECT total(length(data)) FROM batches").fetchone()[0] < 1000

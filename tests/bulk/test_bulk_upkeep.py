@@ -2,12 +2,15 @@
 
 import os
 import random
+import signal
 from decimal import Decimal
 
 import pytest
 from bulk_helper import notes
+from project_helper import wait_for
 
 import headrace as hr
+from headrace.ledger import locked
 
 SLOW = """
     import random, time
@@ -95,3 +98,50 @@ def test_a_deletion_that_an_output_refuses_holds_up_no_other_record(served, desk
     desk.sql("DROP TRIGGER t")
     desk.sync()
     assert list(desk.texts()) == ["big"]
+
+
+def test_a_failure_is_reported_even_if_the_command_line_delivered_the_record(served, desk):
+    desk.write("picky.py", "def step(doc):\n    assert not doc.text\n    return doc")
+    served.configure('steps = ["picky:step"]')
+    served.start().push({"id": "a"})
+    with served.ingesting() as ingester:
+        with locked(desk / ".headrace", "job 'load'", wait=True):
+            ingester.send({"id": "a", "text": "bad"})
+            wait_for(lambda: ingester.status.queued)
+            served.process.send_signal(signal.SIGSTOP)
+        desk.sync(status=1)
+        served.process.send_signal(signal.SIGCONT)
+    assert len(served.errors) == 1
+
+
+def test_a_client_is_told_when_its_job_is_taken_away(served, desk):
+    with (
+        pytest.raises(hr.Unavailable, match="no longer served"),
+        served.start().ingesting() as ingester,
+    ):
+        desk.write("headrace.toml", '[jobs.other]\nsource = { type = "push" }')
+        wait_for(lambda: ingester.send({"id": "a"}))
+
+
+def test_a_deleted_collection_takes_what_waits_for_it_along(served, desk):
+    served.start().push({"id": "a"})
+    served.push({"id": "uncommitted"}, transaction="t")
+    with locked(desk / ".headrace", "collection 'load'", wait=True), served.ingesting() as ingester:
+        ingester.send({"id": "queued"})
+        wait_for(lambda: ingester.status.queued)
+        served.crash()
+        ingester.cancel()
+    desk.run("collection", "delete", "load", "--all")
+    with pytest.raises(hr.ConfigError, match="collection was deleted"):
+        served.start().push(transaction="t", finish="commit")
+    served.push()
+    assert not served.stored()
+
+
+def test_the_history_holds_only_runs_that_did_something(served, desk):
+    served.start().push()
+    for note in notes(2):
+        served.push(note)
+        with locked(desk / ".headrace", "job 'load'", wait=True):  # the server is idle
+            pass
+    assert desk.run("status").out.count("no documents") == 1  # the very first

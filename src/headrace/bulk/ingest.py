@@ -20,7 +20,7 @@ from headrace.bulk.messages import (
     Status,
 )
 from headrace.bulk.tickets import Ticket
-from headrace.model import ConfigError, Unavailable
+from headrace.model import ConfigError, HeadraceError, Unavailable
 from headrace.store import pushed
 from headrace.store.transactions import StillOpen, Transaction
 
@@ -54,7 +54,9 @@ class Ingest:
         try:
             self._send(Ready(VERSION))
             state = self._end(self._load().action)
-        except BaseException:
+        except BaseException as error:
+            if not isinstance(error, HeadraceError):
+                self._loader.check_served()  # or its store is closed, and the next one cleans up
             if self._transaction:
                 self._transaction.abandon("one of its ingests was cut short")
             raise
@@ -101,24 +103,31 @@ class Ingest:
 
     def _end(self, action: str) -> State:
         transaction = self._transaction
-        if action in ("cancel", "rollback"):
-            if transaction:
-                self._accepted = 0
-                if action == "rollback":
-                    transaction.roll_back()
-                else:
-                    transaction.abandon("one of its ingests was cancelled")
-        elif transaction and transaction.name and action == "end":
+        state: State = "cancelled" if action in ("cancel", "rollback") else "finished"
+        if not transaction:
+            if state == "finished":
+                self._await_outputs()
+        elif action == "cancel":
+            transaction.abandon("one of its ingests was cancelled")
+            self._accepted = 0
+        elif action == "rollback":
+            state = "finished" if self._is_unknown(transaction) else state
+            transaction.roll_back()
+            self._accepted = 0
+        elif action == "end" and transaction.name:
             transaction.leave()
         else:
-            if transaction:
-                self._commit(transaction)
+            self._commit(transaction)
             self._await_outputs()
-        self._transaction = None
-        return "cancelled" if action in ("cancel", "rollback") else "finished"
+        return state
+
+    def _is_unknown(self, transaction: Transaction) -> bool:
+        """Nothing was ever sent under its name, or all of that is committed or rolled back."""
+        sent = self._accepted or self._rejected
+        return bool(transaction.name and transaction.is_new and not sent)
 
     def _commit(self, transaction: Transaction) -> None:
-        if transaction.name and transaction.is_new and not (self._accepted or self._rejected):
+        if self._is_unknown(transaction):
             self._transaction = None
             transaction.roll_back()
             raise ConfigError(
@@ -134,6 +143,7 @@ class Ingest:
     def _await_outputs(self) -> None:
         self._ticket.await_position(self._inbox.end())
         self._loader.wake()
+        self._report("finishing", now=True)  # a client that loses us now knows of its commit
         while not self._ticket.done.wait(_STATUS_SECONDS):
             self._report("finishing")
         self._report("finishing", now=True)

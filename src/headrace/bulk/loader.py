@@ -12,6 +12,7 @@ from headrace.engine.report import Observer, Report
 from headrace.engine.session import Session
 from headrace.engine.stopping import Stopped, stoppable
 from headrace.ledger import Busy
+from headrace.model import Unavailable
 from headrace.model.errors import describe
 from headrace.sources.push import Push
 from headrace.store.inbox import Inbox
@@ -22,6 +23,7 @@ Opener: TypeAlias = Callable[[Definition], AbstractContextManager[Session]]
 _SYNC_BYTES = 256 << 20  # the inbox is emptied only between syncs
 _IDLE_SECONDS = 0.5  # after which the job's lock is left to the command line
 _RETRY_SECONDS = 60
+_GONE = "the job is no longer served"
 _STORED = "the records are stored, but not all are searchable yet"
 
 
@@ -57,8 +59,12 @@ class Loader:
 
     def stop(self, seconds: float) -> None:
         self._stopped.set()
-        self.rest("the job is no longer served")
+        self.rest(_GONE)
         self._thread.join(seconds)
+
+    def check_served(self) -> None:
+        if self._stopped.is_set():
+            raise Unavailable(f"{_GONE}; what was acknowledged is stored")
 
     def wake(self) -> None:
         self._woken.set()
@@ -73,7 +79,6 @@ class Loader:
     def resume(self) -> None:
         if self._resting and not self._stopped.is_set():
             self._resting, self._excuse = False, None
-            self._needs_review = True  # another run may have delivered what ingests wait for
             self.wake()
 
     def reconfigure(self, job: Definition) -> None:
@@ -123,10 +128,12 @@ class Loader:
         self._woken.clear()
         source, self._awaited = session.job.source, 0
         assert isinstance(source, Push)
-        source.enough, source.keep_after = self._enough, self._done
+        source.enough, source.delivered = self._enough, self._done
+        # Another run, such as the command line's, may have delivered what ingests wait for.
+        self._needs_review |= any(batch.applied for batch in self.inbox.load(self._done, 1))
         retrying = self._retry_at is not None and self._retry_at <= time.monotonic()
         with self._around() as observer:
-            report = session.sync(retry_failed=retrying, observer=observer)
+            report = session.sync(retry_failed=retrying, note_idle=False, observer=observer)
         self._on_report(report)
         if retrying or self._retry_at is None:
             self._retry_at = time.monotonic() + _RETRY_SECONDS if report.failed else None

@@ -18,8 +18,10 @@ from headrace.store.blobs import Damaged
 from headrace.store.export import write_document
 from headrace.store.fields import matches
 from headrace.store.file import open_store
+from headrace.store.inbox import Inbox
 from headrace.store.shelf import Shelf, check_name, collections
 from headrace.store.tidy import tidy
+from headrace.store.transactions import discard_all
 
 
 class Collection:
@@ -106,6 +108,7 @@ class Collection:
         """Delete the whole collection. A job that stores it fills it again at its next sync."""
         with self._writing() as shelf:
             shelf.destroy()
+            discard_all(Inbox(shelf.database, self.name))
 
     def _keep_rules(self, acls: set[Acl]) -> None:
         """Rows hold only tokens, so their rules go to the ledger before the rows are committed."""

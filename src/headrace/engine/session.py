@@ -116,12 +116,14 @@ class Session:
         full: bool = False,
         confirm_deletes: bool | str = False,
         retry_failed: bool = True,
+        note_idle: bool = True,
         lost: int = 0,
         observer: Observer | None = None,
     ) -> Report:
         """Bring the outputs in step with the job's source.
 
         Without `retry_failed`, a change feed's sync leaves earlier failures for a later one.
+        Without `note_idle`, one that finds nothing to do is left out of the job's history.
         The deletion guard adds `lost`, which are earlier deletions, to this sync's.
         """
         self._note_running(True)
@@ -133,7 +135,8 @@ class Session:
                 )
                 run.prune()
             run.narrow_unseen()
-        self._note_finished(run.report)
+        worth_keeping = note_idle or run.report.unchanged or self._alters_history(run.report)
+        self._note_finished(run.report if worth_keeping else None)
         return run.report
 
     def check(
@@ -188,6 +191,10 @@ class Session:
             for wanted, method in ((merge, "optimise"), (spelling, "update_spelling")):
                 if wanted and hasattr(route.output, method):
                     route.crew.call(getattr(route.output, method))
+
+    def _alters_history(self, report: Report) -> bool:
+        """The last run's problems stand until another run is noted."""
+        return is_news(report) or all(last["problems"] for last in self.book.runs(1))
 
     def _note_running(self, running: bool) -> None:
         self.book.state.running = running

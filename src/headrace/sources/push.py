@@ -43,7 +43,7 @@ class Push(CollectionSource):
         """The inbox's position up to which the last sync read."""
         self.enough: Callable[[int, int], bool] = lambda position, size: False
         """Whether a sync that has come this far, through so many bytes, should end."""
-        self.keep_after: int | None = None
+        self.delivered: int | None = None
         """A server's word that the ledger knows the outcome of all up to here. Batches past it
         stay in the inbox even if they have been delivered."""
         self.left_out: dict[str, str] = {}
@@ -77,10 +77,10 @@ class Push(CollectionSource):
         if revision != self._shelf.revision() or not readable:
             raise CursorExpired("the collection was changed, or restored, apart from this job")
         # A failed record holds the cursor back, but it is tried again without its batch.
-        self.reached = max(position, self.keep_after or 0)
+        self.reached = max(position, self.delivered or 0)
         yield Checkpoint((revision, self.reached))
         if not self._dry_run:
-            self._inbox.discard(position if self.keep_after is None else self.keep_after)
+            self._inbox.discard(position if self.delivered is None else self.delivered)
         for position, items in _ahead(self._loads(self.reached, self.enough)):
             yield from items
             yield Checkpoint((revision, position))
@@ -88,7 +88,7 @@ class Push(CollectionSource):
 
     def scan(self, checkpoint: None) -> Iterator[Item]:
         """Pushed deletions are named, so that the sweep does not take them for an accident."""
-        self._inbox.discard(self.keep_after or 0)
+        self._inbox.discard(self.delivered or 0)
         self.reached = end = self._inbox.end()
         for position, items in self._loads(0, lambda position, _: position >= end):
             yield from (item for item in items if isinstance(item, Deletion | Notice))

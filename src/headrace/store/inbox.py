@@ -93,15 +93,21 @@ class Inbox:
 
     def discard(self, through: int) -> None:
         """The last of them leaves an empty entry behind, for `discarded`."""
-        run, mine = self.database.run, "FROM inbox WHERE collection = ? AND position <= ?"
-        [(last,)] = run(f"SELECT max(position) {mine} AND applied", self.collection, through)
-        if last and last > self.discarded():
-            chosen = self.collection, last
+        sql = "SELECT max(position) FROM inbox WHERE collection = ? AND position <= ? AND applied"
+        if (last := self.database.value(sql, self.collection, through) or 0) > self.discarded():
             with self.database.unhurried():
-                run(f"DELETE FROM batches WHERE number IN (SELECT batch {mine})", *chosen)
-                run(f"DELETE {mine}", *chosen)
-                trace = last, self.collection, _DISCARDED
-                run("INSERT INTO inbox VALUES (?, ?, ?, '', 0, 0, TRUE)", *trace)
+                self.delete(last)
+                sql = "INSERT INTO inbox VALUES (?, ?, ?, '', 0, 0, TRUE)"
+                self.database.run(sql, last, self.collection, _DISCARDED)
+
+    def delete(self, through: int) -> None:
+        """Applied or not. Call it within a transaction."""
+        chosen = "FROM inbox WHERE collection = ? AND position <= ?"
+        for sql in (
+            f"DELETE FROM batches WHERE number IN (SELECT batch {chosen})",
+            f"DELETE {chosen}",
+        ):
+            self.database.run(sql, self.collection, through)
 
     def _unapplied(self, what: str, condition: str = "TRUE", *parameters: object) -> int:
         sql = f"SELECT {what} FROM inbox WHERE collection = ? AND NOT applied AND {condition}"

@@ -18,7 +18,7 @@ class Transaction:
     def __init__(self, inbox: Inbox, name: str | None) -> None:
         self._inbox, self._db, self.name = inbox, inbox.database, name
         with self._db.transaction():
-            _break(inbox, f"it was idle for {IDLE_DAYS} days", "NOT ingests AND used < ?", _stale())
+            _break_idle(inbox)
             [(self._number, self.is_new)] = self._db.run(
                 "INSERT INTO transactions VALUES (NULL, ?, ?, 1, 0, NULL) "
                 "ON CONFLICT DO UPDATE SET ingests = ingests + 1 RETURNING number, NOT used",
@@ -77,7 +77,8 @@ class Transaction:
         """Returns how many ingests hold it."""
         sql = "SELECT ingests, broken FROM transactions WHERE number = ?"
         if not (rows := self._db.run(sql, self._number)):
-            raise ConfigError(f"transaction '{self.name}' has been rolled back")
+            what = f"transaction '{self.name}'" if self.name else "the transaction"
+            raise ConfigError(f"{what} has been rolled back")
         if reason := rows[0][1]:
             raise ConfigError(
                 f"transaction '{self.name}' is broken, as {reason}; roll it back and send it again"
@@ -96,9 +97,21 @@ class StillOpen(ConfigError):
 def break_interrupted(inbox: Inbox) -> None:
     """For a server that is starting: the ingests of the last one will never end."""
     with inbox.database.transaction():
+        _break_idle(inbox)
         _break(inbox, "the server stopped during one of its ingests", "ingests")
         sql = "UPDATE transactions SET ingests = 0 WHERE collection = ?"
         inbox.database.run(sql, inbox.collection)
+
+
+def discard_all(inbox: Inbox) -> None:
+    """For a collection that is being deleted: what waits for it would bring it back."""
+    _break(inbox, "its collection was deleted", "TRUE")
+    inbox.delete(inbox.end())
+
+
+def _break_idle(inbox: Inbox) -> None:
+    since = time.time() - IDLE_DAYS * 24 * 3600
+    _break(inbox, f"it was idle for {IDLE_DAYS} days", "NOT ingests AND used < ?", since)
 
 
 def _break(inbox: Inbox, reason: str, condition: str, *parameters: object) -> None:
@@ -109,7 +122,3 @@ def _break(inbox: Inbox, reason: str, condition: str, *parameters: object) -> No
     run(f"DELETE {held}", *parameters)
     run(f"UPDATE transactions SET broken = ? WHERE {chosen}", reason, *parameters)
     run("DELETE FROM transactions WHERE name IS NULL AND broken NOT NULL")
-
-
-def _stale() -> float:
-    return time.time() - IDLE_DAYS * 24 * 3600
