@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from typing import TypeAlias
 
+from headrace.config.heap import give_back_memory
 from headrace.config.ledger import Ledger
 from headrace.config.state import Place
 from headrace.engine.job import Definition
@@ -96,6 +97,7 @@ class Rounds:
             report.notes.append(self.note)
             self.note = None
         self._on_report(report)
+        give_back_memory()
         return finished
 
     def _when_free(self, work: Work) -> Report | None:
