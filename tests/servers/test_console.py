@@ -173,6 +173,15 @@ def test_a_job_is_paused_run_watched_and_cancelled(page, site):
     assert "slow" in site.ids("steered")
 
 
+def test_a_push_job_can_be_paused(browser, own_site):
+    with tab(browser, own_site) as page:
+        page.goto("")
+        sign_in(page)
+        own_site.write("headrace.toml", '[jobs.load]\nsource = { type = "push" }\n')
+        button(page, "Pause: load").click()
+        expect(button(page, "Resume: load")).to_be_visible()
+
+
 def test_the_pipeline_shows_shared_steps_once(page):
     page.goto("#/jobs/library")
     names = page.locator(".node strong")

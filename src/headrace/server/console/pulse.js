@@ -50,7 +50,7 @@ export async function refresh() {
 }
 
 /** It changes when a run has changed what is on record of the job. */
-export const edition = (job) => [job.runs[0]?.started, job.failed, job.held].join();
+export const recordStamp = (job) => [job.runs[0]?.started, job.failed, job.held].join();
 
 // Earlier runs are asked for only when there is a new one.
 async function overview() {

@@ -7,7 +7,7 @@ import { button, card, moment, storyLink } from "../parts/basics.js";
 import { icon } from "../parts/icons.js";
 import { pager } from "../parts/pager.js";
 import { empty, slot } from "../parts/states.js";
-import { edition } from "../pulse.js";
+import { recordStamp } from "../pulse.js";
 import { counted, number } from "../words.js";
 
 const PAGE = 20;
@@ -128,8 +128,8 @@ export function failuresTab(name) {
   }
 
   function update(job) {
-    if (edition(job) !== shown) load(build);
-    shown = edition(job);
+    if (recordStamp(job) !== shown) load(build);
+    shown = recordStamp(job);
   }
 
   return { body, update };

@@ -7,7 +7,7 @@ import { button, card, notice, storyLink } from "../parts/basics.js";
 import { confirmed } from "../parts/confirm.js";
 import { pager } from "../parts/pager.js";
 import { empty, slot } from "../parts/states.js";
-import { edition } from "../pulse.js";
+import { recordStamp } from "../pulse.js";
 import { counted } from "../words.js";
 
 const PAGE = 25;
@@ -71,7 +71,7 @@ export function heldTab(name) {
 
   // A run that holds the same set again must not lose the reader's place.
   async function update(job) {
-    const [before, now] = [shown, (shown = edition(job))];
+    const [before, now] = [shown, (shown = recordStamp(job))];
     if (before === now) return;
     const same =
       before &&

@@ -20,7 +20,7 @@ import { capital, counted, duration } from "../words.js";
 const RECORDS = 20;
 const TONES = { indexed: "good", failed: "bad", skipped: "plain", deleted: "plain" };
 
-const standing = (state) => badge({ tone: TONES[state] ?? "warn", label: capital(state) });
+const stateBadge = (state) => badge({ tone: TONES[state] ?? "warn", label: capital(state) });
 
 export function storyPage({ query }) {
   const [id, job, user] = ["id", "job", "user"].map((name) => query.get(name) ?? "");
@@ -86,7 +86,7 @@ function told({ story, rules, allowed, verdicts }, user) {
   const reasons = verdicts.map(({ reason }) => capital(reason));
   return card(
     h("span.id", story.id),
-    standing(story.state),
+    stateBadge(story.state),
     h(
       "div.stack.padded",
       story.reason &&
@@ -139,7 +139,7 @@ function delivery({ output, state, reason, steps, records }) {
         steps.map((step) => h("span.muted", `${step} → `)),
         output,
       ),
-      standing(state),
+      stateBadge(state),
     ),
     reason && h("p.lead", reason),
     records.length > 0 && table(`Records in ${output}`, columns, records.slice(0, RECORDS)),

@@ -8,7 +8,7 @@ import { badge, card, facts, moment, notice, table } from "../parts/basics.js";
 import { chart, largest, legend } from "../parts/chart.js";
 import { pipeline } from "../parts/pipeline.js";
 import { empty, slot } from "../parts/states.js";
-import { edition, pulse } from "../pulse.js";
+import { pulse, recordStamp } from "../pulse.js";
 import { capital, counted, duration, number, stamp } from "../words.js";
 
 const COUNTS = ["added", "updated", "deleted", "unchanged", "skipped", "failed", "held"];
@@ -46,7 +46,7 @@ export function summaryTab(name) {
       figures(job),
     );
     patch(history, runs(job.runs));
-    const now = [edition(job), job.problem, pulse.overview.problem].join();
+    const now = [recordStamp(job), job.problem, pulse.overview.problem].join();
     if (now !== shown) load(() => (job.state === "broken" ? unbuilt() : drawn(name)));
     shown = now;
   }

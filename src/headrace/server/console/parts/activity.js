@@ -24,7 +24,7 @@ export function controls(job) {
     "div.actions",
     job.paused
       ? control("run", "Resume", "resume", "Resumed")
-      : (job.schedule || job.watch) && control("pause", "Pause", "pause", "Paused"),
+      : (job.schedule || job.watch || job.push) && control("pause", "Pause", "pause", "Paused"),
     control("retry", "Run now", "run", "Sync requested", busy(job) || job.state === "broken"),
   );
 }
