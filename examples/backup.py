@@ -12,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 # The store goes first: a ledger notices a store that is behind it, but not one that is ahead.
-DATABASES = ("store.db", "ledger.db", "web/*.db")
+DATABASES = ("store.db", "ledger.db", "sources/*/*.db")
 FILES = ("*token", "serve.json", "known-archives/*")
 
 
@@ -22,7 +22,7 @@ def back_up(state: Path, copy: Path) -> None:
     draft.mkdir(mode=0o700, parents=True)
     for patterns, carry in ((DATABASES, snapshot), (FILES, shutil.copy2)):
         for path in (path for pattern in patterns for path in state.glob(pattern)):
-            (place := draft / path.relative_to(state)).parent.mkdir(exist_ok=True)
+            (place := draft / path.relative_to(state)).parent.mkdir(parents=True, exist_ok=True)
             carry(path, place)
     if (state / "archive").exists():
         copy_archive(state / "archive", draft / "archive")

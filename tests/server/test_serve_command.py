@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from bulk_helper import TOKEN, notes
+from http_helper import Front
 from project_helper import COMMAND, wait_for
 from server_helper import PLUGINS, configure, has_ended, job, scans, texts
 
@@ -227,6 +228,19 @@ def test_a_backup_taken_in_a_sync_that_never_ended_restores_exactly(desk, served
     subprocess.run([*COMMAND, "verify", "--repair"])  # its status is 1 if there was work to do
     desk.run("verify")
     assert not any(id.startswith("late") for id in desk.texts())
+
+
+def test_a_backup_keeps_what_a_crawl_remembers(desk):
+    def site(request):
+        return (
+            (200, b"<p>page", {"Content-Type": "text/html"}) if request.path == "/" else (404, b"")
+        )
+
+    with Front(site) as front:
+        desk.sync(front.url, "--state", "state")
+    subprocess.run([sys.executable, BACKUP, "state", "copy"], check=True)
+    [memory] = (desk / "state").rglob("web.db")
+    assert (desk / "copy" / memory.relative_to(desk / "state")).exists()
 
 
 def test_a_backup_keeps_archived_products(desk):
