@@ -125,6 +125,11 @@ def test_a_crash_or_a_missing_secret_stops_no_other_job(desk, supervise):
     assert supervisor.run("a").result(30).ok
 
 
+def test_a_second_server_is_told_of_the_first(desk, supervise):
+    supervise(job("a"))
+    assert "another server is using" in desk.run("serve", "--port", "0", status=1).err
+
+
 def test_the_command_line_works_meanwhile(desk, supervise):
     supervisor = supervise(job("a"))
     assert desk.sync()["added"] == 3

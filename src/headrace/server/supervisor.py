@@ -17,7 +17,7 @@ from headrace.bulk.loader import Loader
 from headrace.config.project import Project
 from headrace.engine.report import Report
 from headrace.engine.verify import Drift
-from headrace.ledger import locked
+from headrace.ledger import Busy, locked
 from headrace.model import ConfigError, Unavailable
 from headrace.model.errors import describe, suggest
 from headrace.server.child import GRACE_SECONDS
@@ -59,7 +59,10 @@ class Supervisor:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            stack.enter_context(locked(self.project.state, "the server's state folder"))
+            try:
+                stack.enter_context(locked(state := self.project.state, "the server"))
+            except Busy:
+                raise Busy(f"another server is using {state}; stop it, or give --state") from None
             self._reloader = Reloader(self.project)
             self._state_file = StateFile(self.project.state)
             self._notifications = Notifications(self._state_file)
