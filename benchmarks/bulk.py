@@ -83,7 +83,7 @@ def main() -> bool:
     from servers.recipes import opensearch as recipe
 
     sizes = [int(size) for size in sys.argv[1:]] or [100_000, 1_000_000]
-    with recipe.serve() as server:
+    with recipe.serve(java="-Xms1g -Xmx1g") as server:
         opensearch(server.url, 100_000)  # lets its compiler warm up
         theirs = [opensearch(server.url, count) for count in sizes]
     ours = [headrace(count) for count in sizes]
@@ -94,12 +94,11 @@ def main() -> bool:
             for count, (seconds, megabytes), peer in zip(sizes, ours, theirs, strict=True)
         ],
     )
-    return all(
-        [
-            verdict(f"{count:,} records", peer / seconds, least=2)
-            for count, (seconds, _), peer in zip(sizes, ours, theirs, strict=True)
-        ]
-    )
+    verdicts = [
+        verdict(f"{count:,} records", peer / seconds, least=2)
+        for count, (seconds, _), peer in zip(sizes, ours, theirs, strict=True)
+    ]
+    return all(verdicts)
 
 
 if __name__ == "__main__":
