@@ -3,7 +3,7 @@
 Applying an update twice gives the same as applying it once, so a crash does no harm.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, get_args
 
 from headrace.model import Access, ConfigError, Document, Tokens
@@ -83,9 +83,20 @@ def _merged_value(held: Any, given: Any, mode: Mode) -> Any:
         return given
     values = values_of(held)
     if mode == "remove":
-        kept = [value for value in values if value not in values_of(given)]
+        unwanted = set(map(_hashable, values_of(given)))
+        kept = [value for value in values if _hashable(value) not in unwanted]
         return held if kept == values else kept or None
+    present = set(map(_hashable, values))
     for value in values_of(given):
-        if value not in values:
+        if (key := _hashable(value)) not in present:
+            present.add(key)
             values.append(value)
     return values or held
+
+
+def _hashable(value: Any) -> object:
+    if isinstance(value, Mapping):
+        return frozenset((name, _hashable(item)) for name, item in value.items())
+    return (
+        tuple(map(_hashable, values_of(value))) if isinstance(value, list | tuple | set) else value
+    )
