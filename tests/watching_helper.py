@@ -1,5 +1,6 @@
 """A job that is watched, or rechecked, in a thread."""
 
+import os
 import sqlite3
 import threading
 import time
@@ -43,6 +44,16 @@ class Running:
 def as_text(doc):
     doc.text = doc.text or doc.read().decode()
     return doc
+
+
+class Stamp(hr.Step):
+    """Tells which process it ran in."""
+
+    isolated = True
+
+    def __call__(self, doc):
+        doc.text = str(os.getpid())
+        return doc
 
 
 def job_of(source, folder, **settings):

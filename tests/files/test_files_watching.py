@@ -11,7 +11,7 @@ import time
 import pytest
 import watchfiles
 from project_helper import COMMAND, wait_for
-from watching_helper import as_text, job_of, running
+from watching_helper import Stamp, as_text, job_of, running
 
 import headrace as hr
 
@@ -372,3 +372,23 @@ def test_a_file_that_is_written_all_the_time_is_synced_less_and_less(desk):
         write_for(0.1)
         seen.until(lambda: seen.sql("SELECT access FROM documents") != before)
         seen.comes_to(on_disk(desk))
+
+
+def test_one_worker_serves_run_after_run_and_ends_with_the_watch(desk):
+    def worker_of(name):
+        runs = sum(report.added for report in seen.reports)
+        desk.write(f"docs/{name}", "text")
+        seen.until(lambda: sum(report.added for report in seen.reports) > runs)
+        return int(seen.texts()[name])
+
+    desk.fill("docs", 1)
+    job = hr.Job("docs", hr.Files("docs"), [Stamp()], [hr.SQLite("out.db")])
+    with running(job, desk.path) as seen:
+        first = worker_of("a")
+        assert worker_of("b") == first != os.getpid()
+        seen.settle()
+        os.kill(first, signal.SIGKILL)  # as when memory runs short
+        second = worker_of("c")
+    assert not any(report.failed for report in seen.reports)
+    with pytest.raises(ProcessLookupError):
+        os.kill(second, 0)

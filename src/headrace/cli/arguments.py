@@ -219,26 +219,10 @@ def _where(add: Any) -> None:
     add(
         "--where",
         action="append",
-        type=_condition,
         default=[],
         metavar="FIELD=VALUE",
         help="only documents with this field value; may be repeated",
     )
-
-
-def _condition(text: str) -> tuple[str, str]:
-    field, equals, value = text.partition("=")
-    if not (field.strip() and equals):
-        raise ArgumentTypeError("write it as FIELD=VALUE")
-    return field.strip(), value
-
-
-def conditions(pairs: list[tuple[str, str]]) -> dict[str, list[str]]:
-    """Several values for one field mean any of them."""
-    where: dict[str, list[str]] = {}
-    for field, value in pairs:
-        where.setdefault(field, []).append(value)
-    return where
 
 
 def _positive(text: str) -> int:

@@ -3,10 +3,10 @@
 import shutil
 from argparse import Namespace
 
-from headrace.cli.arguments import conditions
 from headrace.cli.terminal import Terminal, counted
 from headrace.config.collection import Collection
 from headrace.config.project import Project
+from headrace.config.where import conditions
 from headrace.model import ConfigError, HeadraceError
 from headrace.store.export import described
 

@@ -4,10 +4,10 @@ import re
 from argparse import Namespace
 from itertools import groupby
 
-from headrace.cli.arguments import conditions
 from headrace.cli.terminal import Terminal, typable
 from headrace.config import search as library
 from headrace.config.state import find_config, state_folder
+from headrace.config.where import conditions
 from headrace.outputs.index import Hit
 
 _KEYS = ("job", "id", "part", "url", "title", "score", "snippet", "highlights", "fields")

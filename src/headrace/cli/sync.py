@@ -8,11 +8,11 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from headrace.cli.arguments import conditions
 from headrace.cli.progress import Watcher
 from headrace.cli.terminal import Terminal, counted, grouped_lines, typable
 from headrace.config.addresses import is_address, typed_address
 from headrace.config.project import Project
+from headrace.config.where import conditions
 from headrace.engine.report import Report
 from headrace.model import ConfigError, Unavailable
 from headrace.model.errors import describe

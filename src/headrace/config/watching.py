@@ -12,6 +12,7 @@ from headrace.config.state import Place
 from headrace.engine.job import Definition
 from headrace.engine.listener import Listener
 from headrace.engine.planner import remembered
+from headrace.engine.process.sandbox import keeping_a_worker
 from headrace.engine.report import Observer, Report
 from headrace.engine.session import Session
 from headrace.engine.stopping import Stopped, heed, pause, stoppable
@@ -44,7 +45,7 @@ def watch(
     _check_seconds(rescan=rescan, poll=poll)
     rounds = Rounds(job, state, on_report, around, retry=_FIRST_RETRY)
     rounds.full, rounds.confirm_deletes = full, confirm_deletes
-    with suppress(Stopped), stoppable(stop or Event()):
+    with suppress(Stopped), stoppable(stop or Event()), keeping_a_worker():
         if job.source.offers("hints"):
             _follow(rounds, Listener(job.source, rounds.context, renew=rescan, retry=poll), poll)
         else:
@@ -73,7 +74,7 @@ def recheck(
         Rounds(job, state, on_report, around, retry=least),
         Timetable(least, greatest),
     )
-    with suppress(Stopped), stoppable(stop or Event()):
+    with suppress(Stopped), stoppable(stop or Event()), keeping_a_worker():
         if job.source.offers("changes"):  # asking the feed is cheaper than any recheck
             _poll(rounds, least)
         while True:

@@ -5,8 +5,10 @@ import os
 import pickle
 import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import TypeVar
 
 from headrace.model import HeadraceError, Unavailable
@@ -24,6 +26,20 @@ _PROGRAM = (
 )
 # Else glibc hands each batch's memory back to the kernel, and faults it in again for the next.
 _KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
+_spare: ContextVar["list[_Child] | None"] = ContextVar("spare worker", default=None)
+
+
+@contextmanager
+def keeping_a_worker() -> Iterator[None]:
+    """This thread's runs hand a process on, so that each need not load a model again."""
+    spare: list[_Child] = []
+    token = _spare.set(spare)
+    try:
+        yield
+    finally:
+        _spare.reset(token)
+        for child in spare:
+            child.end()
 
 
 class Crash(HeadraceError):
@@ -38,6 +54,7 @@ class Sandbox:
         self._child: _Child | None = None
         self._subjects: dict[int, bytes] = {}
         self._closed = False
+        self._spare, self._calling = _spare.get(), threading.Lock()
 
     def run(
         self, function: Callable[[Subject, Argument], Answer], subject: Subject, argument: Argument
@@ -52,16 +69,17 @@ class Sandbox:
             request = function, self._subjects[id(subject)], pickle.dumps(argument, 5)
         except Exception as error:
             raise Crash(f"the document cannot be sent to a worker: {describe(error)}") from error
-        if self._closed:
-            raise Unavailable("the sync has ended")
-        child = self._child = self._child or _Child(self._limits)
-        try:
-            pickle.dump(request, child.requests, 5)
-            child.requests.flush()
-            status, value = pickle.load(child.replies)
-        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            self._child = None
-            raise Crash(self._cause(child.end())) from None
+        with self._calling:
+            if self._closed:
+                raise Unavailable("the sync has ended")
+            child = self._child = self._child or self._inherited() or _Child(self._limits)
+            try:
+                pickle.dump(request, child.requests, 5)
+                child.requests.flush()
+                status, value = pickle.load(child.replies)
+            except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+                self._child = None
+                raise Crash(self._cause(child.end())) from None
         if status == "unloadable":
             raise _unloadable(value)
         if status == "failed":
@@ -72,7 +90,20 @@ class Sandbox:
     def close(self) -> None:
         self._closed = True
         if child := self._child:
+            if self._spare == [] and not self._calling.locked():
+                self._child = None
+                self._spare.append(child)
+                child.forget()
+            else:
+                child.end()
+
+    def _inherited(self) -> "_Child | None":
+        with suppress(IndexError):  # there is none, or another sandbox was first
+            child = (self._spare or []).pop()
+            if child.process.poll() is None:
+                return child
             child.end()
+        return None
 
     def _cause(self, status: int) -> str:
         if status == -signal.SIGALRM:
@@ -114,6 +145,12 @@ class _Child:
             os.close(their_in)
             os.close(their_out)
         pickle.dump((limits.seconds, limits.memory_mb << 20, secrets()), self.requests)
+
+    def forget(self) -> None:
+        """Have it drop the last run's subjects."""
+        with suppress(OSError):  # it has died, which its next user will see
+            pickle.dump(None, self.requests)
+            self.requests.flush()
 
     def end(self) -> int:
         """Stop the process with all that its steps started, and return its exit status."""

@@ -41,7 +41,11 @@ def serve(requests_fd: int, replies_fd: int) -> None:
         subjects: dict[bytes, Any] = {}
         try:
             while True:
-                replies.write(_answer(pickle.load(requests), subjects))
+                if (request := pickle.load(requests)) is None:  # the run has ended
+                    subjects.clear()
+                    gc.collect()
+                    continue
+                replies.write(_answer(request, subjects))
                 replies.flush()
         except (EOFError, OSError, pickle.UnpicklingError):  # the coordinator has gone
             sys.stderr.flush()
