@@ -48,6 +48,12 @@ def slow(doc):
         time.sleep(0.02)
     return doc
 
+def dawdle(doc):
+    with open(f"workers-{doc.id[0]}", "a") as workers:
+        print(os.getpid(), file=workers)
+    time.sleep(0.02)
+    return doc
+
 def mark(doc, password=""):
     doc.text += " first"
     return doc

@@ -69,6 +69,28 @@ def test_a_small_job_does_not_wait_for_large_ones(desk, supervise):
     assert not any(answer.done() for answer in running)
 
 
+def test_many_runs_share_the_workers_and_the_last_gets_all_again(desk, supervise):
+    for name in "abcd":
+        for number in range(2000):
+            desk.write(f"{name}/{name}{number}.txt", "text")
+    supervisor = supervise(
+        *(folder_job(n, "workers = 2", steps='["gated:dawdle"]') for n in "abcd")
+    )
+
+    def workers(name):
+        file = desk / f"workers-{name}"
+        return (
+            sum(not has_ended(pid) for pid in {*file.read_text().split()}) if file.exists() else 0
+        )
+
+    for name in "abcd":
+        supervisor.run(name)
+    wait_for(lambda: [workers(name) for name in "abcd"] == [1] * 4)
+    for name in "abc":
+        supervisor.cancel(name)
+    wait_for(lambda: workers("d") == 2)
+
+
 @pytest.mark.parametrize("deaf", [False, True])
 def test_cancel_stops_a_stuck_source_and_loses_nothing(desk, supervise, deaf):
     supervisor = supervise(job("a", source='type = "gated:Gated", count = 2000'))

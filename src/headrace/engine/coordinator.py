@@ -44,7 +44,7 @@ class Coordinator:
         self._concluded: list[Work] = []
         self._saved: list[Work] = []
         mailbox: Mailbox = SimpleQueue()
-        self._workers = Workers(job, self.pipeline, mailbox)
+        self._workers = Workers(job, self.pipeline, mailbox, state)
         self.couriers = {
             route.name: Courier(
                 route, book, lambda: self.pipeline.cache, job.retries, mailbox, self._delivered

@@ -2,15 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
-from queue import LifoQueue
+from pathlib import Path
 
 from headrace.engine.crew import Crew, Mailbox
 from headrace.engine.job import Definition
 from headrace.engine.process.pipeline import Pipeline
-from headrace.engine.process.sandbox import Crash, Sandbox
+from headrace.engine.process.pool import Pool
+from headrace.engine.process.sandbox import Crash
 from headrace.engine.process.tasks import Results, Task, Trouble
 from headrace.model import Unavailable
 
@@ -25,7 +26,7 @@ class Workers:
     Otherwise a thread does, and sends only the isolated steps to a process.
     """
 
-    def __init__(self, job: Definition, pipeline: Pipeline, mailbox: Mailbox) -> None:
+    def __init__(self, job: Definition, pipeline: Pipeline, mailbox: Mailbox, state: Path) -> None:
         self._pipeline, self._mailbox = pipeline, mailbox
         source, steps = job.source, job.steps
         self._whole = (
@@ -37,10 +38,7 @@ class Workers:
         self._worth_a_process = 1 if any(step.isolated for step in steps) else _CHEAP_WORK
         self._serial = source.concurrency == 1 and not source.portable
         self._fetches = threading.Semaphore(max(source.concurrency, job.workers * source.portable))
-        self._sandboxes = [Sandbox(job.limits) for _ in range(job.workers)]
-        self._free: LifoQueue[Sandbox] = LifoQueue()
-        for sandbox in self._sandboxes:
-            self._free.put(sandbox)
+        self._count, self._pool = job.workers, Pool(job, state)
         # Each worker has its next batch waiting, so that it need not wait for the coordinator.
         self.size = job.workers + max(job.workers, source.concurrency)
         self.busy = 0
@@ -52,8 +50,8 @@ class Workers:
 
     def batch_size(self, waiting: int, *, fetched: bool) -> int:
         """Enough to fill a step's batch, unless that would leave another worker with nothing."""
-        share = -(-waiting // max(1, len(self._sandboxes) - self.busy))
-        hands = 2 * len(self._sandboxes) if fetched else self.size  # the rest only wait for fetches
+        share = -(-waiting // max(1, self._count - self.busy))
+        hands = 2 * self._count if fetched else self.size  # the rest only wait for fetches
         return max(min(self._least, share), min(self._batch, waiting // hands))
 
     def submit(self, tasks: list[Task], then: Callable[[Results], None]) -> int:
@@ -66,8 +64,7 @@ class Workers:
 
     def close(self) -> None:
         self._crew.dismiss()
-        for sandbox in self._sandboxes:
-            sandbox.close()
+        self._pool.close()
         self._pipeline.close()
 
     def _done(self, then: Callable[[Results], None], timed: tuple[Results, float]) -> None:
@@ -84,7 +81,7 @@ class Workers:
         alone = any(task.alone for task in tasks)
         if self._whole and len(tasks) >= self._worth_a_process and not alone:
             try:
-                with self._slot() as sandbox:
+                with self._pool.lend() as sandbox:
                     started = time.monotonic()
                     results = sandbox.run(_run_whole, self._pipeline, tasks)
                 return results, time.monotonic() - started
@@ -95,16 +92,8 @@ class Workers:
             tasks = tasks[:1]
         with nullcontext() if self._serial else self._fetches:
             tasks = self._pipeline.fetch(tasks)
-        results = self._pipeline.transform(tasks, self._slot)
+        results = self._pipeline.transform(tasks, self._pool.lend)
         return results, time.monotonic() - started
-
-    @contextmanager
-    def _slot(self) -> Iterator[Sandbox]:
-        sandbox = self._free.get()
-        try:
-            yield sandbox
-        finally:
-            self._free.put(sandbox)
 
 
 def _run_whole(pipeline: Pipeline, tasks: list[Task]) -> Results:
