@@ -1,7 +1,5 @@
 """What a job's process does."""
 
-import ctypes
-import gc
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +9,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from headrace.config.heap import give_back_memory
 from headrace.config.job import Job
 from headrace.config.project import Project
 from headrace.engine.report import Observer, Report
@@ -21,7 +20,6 @@ from headrace.server.child import Tell
 from headrace.server.views import Progress
 
 _LOCK_SECONDS = 0.25
-_libc = ctypes.CDLL(None)
 
 
 class Order(Struct, frozen=True):
@@ -69,11 +67,8 @@ def _once(job: Job, state: Path, order: Order, observer: Observer) -> Report | l
 
 
 def report_to(tell: Tell, report: Report) -> None:
-    """For a process that goes on: glibc would keep all that each run's threads have freed."""
     tell(report)
-    gc.collect(0)
-    if hasattr(_libc, "malloc_trim"):
-        _libc.malloc_trim(0)
+    give_back_memory()
 
 
 def failed_run(job: str, reason: str, started: float) -> Report:
