@@ -134,7 +134,7 @@ def test_serve_refuses_what_is_unsafe_or_useless(served, desk):
     assert "unencrypted" in desk.run("serve", "--host", "0.0.0.0", *port, status=2).err
     assert "in PEM" in desk.run("serve", "--tls-cert", "headrace.toml", *port, status=2).err
     assert "another host or port" in desk.run("serve", "--bulk-port", served.port, status=1).err
-    assert "in use" in desk.run("serve", *port, status=1).err
+    assert "another server is using" in desk.run("serve", *port, status=1).err
 
 
 def test_a_silent_server_times_out(served):

@@ -188,9 +188,10 @@ class Session:
     def polish(self, *, merge: bool = False, spelling: bool = False) -> None:
         """Optimise the outputs that can be, and rebuild the spelling of those that have one."""
         for route in self.routes if self._write else ():
-            for wanted, method in ((merge, "optimise"), (spelling, "update_spelling")):
-                if wanted and hasattr(route.output, method):
-                    route.crew.call(getattr(route.output, method))
+            if merge:
+                route.crew.call(route.output.optimise)
+            if spelling:
+                route.crew.call(route.output.update_spelling)
 
     def _alters_history(self, report: Report) -> bool:
         """The last run's problems stand until another run is noted."""

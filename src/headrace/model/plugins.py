@@ -294,6 +294,9 @@ class Output(Plugin):
     def optimise(self) -> None:
         """Optional: compact the target."""
 
+    def update_spelling(self) -> None:
+        """Optional: rebuild the dictionary from which the target suggests spellings."""
+
     def access_filter(self, tokens: Sequence[str]) -> object:
         """Optional: the engine's own clause for "any of these tokens". It needs no `open`."""
         raise NotImplementedError

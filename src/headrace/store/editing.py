@@ -54,7 +54,7 @@ def apply(shelf: Shelf, updates: Iterable[Document], inline: int = 0) -> dict[st
             stored = [row for row in held[id] if row.body]
             try:
                 changed += list(_changes(shelf, id, stored, update, inline))  # all parts or none
-            except (Damaged, ArithmeticError) as error:  # comparing a signalling NaN raises
+            except (Damaged, ArithmeticError, TypeError) as error:  # as for a signalling NaN
                 unmerged[id] = error
         if gone:
             shelf.remove(gone)

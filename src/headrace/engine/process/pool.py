@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from pathlib import Path
 
 from headrace.database import private_folder
@@ -26,6 +27,7 @@ class Pool:
     def __init__(self, job: Definition, state: Path) -> None:
         self._job, self._marks = job, state / "locks" / "working"
         self._mark = ExitStack()
+        self._home = copy_context()  # of the run's own thread, which may be keeping a worker
         self._idle: list[Sandbox] = []
         self._lent: set[Sandbox] = set()
         self._changed, self._closed = threading.Condition(), False
@@ -38,7 +40,8 @@ class Pool:
                 self._changed.wait(_RECOUNT_SECONDS)
             if self._closed:
                 raise Unavailable("the sync has ended")
-            self._lent.add(sandbox := self._idle.pop() if self._idle else Sandbox(self._job.limits))
+            sandbox = self._idle.pop() if self._idle else self._home.run(Sandbox, self._job.limits)
+            self._lent.add(sandbox)
         try:
             yield sandbox
         finally:
