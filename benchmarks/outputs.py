@@ -13,7 +13,7 @@ from argparse import ArgumentParser
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from statistics import median_low
+from statistics import median
 
 from harness import HEADRACE, WORK, environment, table, timed, verdict
 from tree import Tree
@@ -60,7 +60,7 @@ def race(name: str, rounds: int, one_round: Callable[[int], tuple[float, float]]
     times = [one_round(number) for number in range(rounds + 1)][1:]
     rows = [[n, f"{ours:.2f}", f"{theirs:.2f}"] for n, (ours, theirs) in enumerate(times, 1)]
     table([name, "Headrace, seconds", "Its own client, seconds"], rows)
-    ratio = median_low(ours / theirs for ours, theirs in times)
+    ratio = median(ours / theirs for ours, theirs in times)
     return verdict(f"{name}, times the time of its own client", ratio, most=1.25)
 
 
