@@ -1,6 +1,7 @@
 """OpenDAL's calls, with Headrace's errors. Its blocking calls would hold up every other thread."""
 
 import re
+import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -35,7 +36,7 @@ class Client:
         self._service, self._options, self._timeout = service, options, timeout
         self._prefix, self._answered = prefix, False
         self._bucket_setting = "bucket" if "bucket" in options else "container"
-        self._operator = lru_cache(64)(self._connect)
+        self._operators = lru_cache(512)(self._connect)
 
     def pages(self, after: str = "") -> Iterator[list[Ref]]:
         """Each is asked for while the one before it is being worked through."""
@@ -55,7 +56,7 @@ class Client:
 
     def version(self, id: str) -> str:
         with self._translated():
-            return complete(self._stat(id))
+            return complete(_stat(*self._way_to(id)))
 
     def download(self, id: str, expected: str, sink: IO[bytes]) -> str:
         size, tag = size_of(expected), mark_of(expected)
@@ -67,15 +68,18 @@ class Client:
         with self._translated():
             try:
                 for piece in pieces:
-                    sink.write(complete(self._read(id, if_match=tag or None, **piece)))
+                    sink.write(complete(_read(*self._way_to(id), if_match=tag or None, **piece)))
             except (exceptions.ConditionNotMatch, exceptions.RangeNotSatisfied):
                 if (found := self.version(id)) == expected:
                     raise Retry("it changed while it was being read") from None
                 return found
         return expected if tag else self.version(id)
 
-    def _connect(self, beginning: str) -> AsyncOperator:
-        """For the keys that begin so."""
+    def _operator(self, beginning: str) -> AsyncOperator:
+        """For the keys that begin so. One that many calls share can stop sending, for good."""
+        return self._operators(beginning, threading.get_ident())
+
+    def _connect(self, beginning: str, thread: int) -> AsyncOperator:
         options = {name: value for name, value in self._options.items() if value}
         options[self._bucket_setting] += beginning
         return (
@@ -102,7 +106,7 @@ class Client:
             if not home or home[1] == self._options["region"]:
                 raise
             self._options["region"] = home[1]
-            self._operator.cache_clear()
+            self._operators.cache_clear()
             return await self._start(after)
 
     async def _start(self, after: str) -> tuple[AsyncIterator[Entry], list[Ref]]:
@@ -121,19 +125,13 @@ class Client:
                     break
         return page
 
-    async def _stat(self, id: str) -> str:
-        operator, path = self._way_to(id)
-        return _version(await operator.stat(path))
-
-    async def _read(self, id: str, **options: Any) -> bytes:
-        operator, path = self._way_to(id)
-        return await operator.read(path, **options)
-
     @contextmanager
     def _translated(self, *, listing: bool = False) -> Iterator[None]:
         try:
             yield
         except _ERRORS as error:
+            if "timeout reached" in str(error):
+                self._operators.cache_clear()
             raise self._meaning(error, listing) from error
 
     def _meaning(self, error: Exception, listing: bool) -> Exception:
@@ -160,6 +158,14 @@ class Client:
                 return Retry(reason)
             return Unavailable(f"cannot reach the bucket '{bucket}': {reason}")
         return HeadraceError(reason)
+
+
+async def _stat(operator: AsyncOperator, path: str) -> str:
+    return _version(await operator.stat(path))
+
+
+async def _read(operator: AsyncOperator, path: str, **options: Any) -> bytes:
+    return await operator.read(path, **options)
 
 
 def _version(metadata: Metadata) -> str:
