@@ -9,7 +9,7 @@ from headrace.model import Document, HeadraceError
 from headrace.model.access import rules_of, tokens
 from headrace.model.text import storable
 from headrace.store import pushed, values
-from headrace.store.pushed import LARGEST_RECORD, Pushed
+from headrace.store.pushed import Pushed
 from headrace.store.updates import check_mode
 
 Sendable: TypeAlias = Document | Mapping[str, Any]
@@ -41,11 +41,11 @@ def packed(record: Sendable, mode: str | None, origin: str) -> Raw:
             raise HeadraceError("its access must be a list of principals")
         wire.access = list(tokens(doc.access))
     if doc.content is not None:
-        _check_size(doc.size)
+        pushed.check_size(doc.size)
         wire.content = doc.read()
     if doc.vector is not None:
         wire.vector = pushed.vector_bytes(doc.vector)
-    _check_size(len(data := _encode(wire)))
+    pushed.check_size(len(data := _encode(wire)))
     return Raw(data)
 
 
@@ -92,8 +92,3 @@ def _text(value: object) -> str:
     if isinstance(value, Mapping | list | tuple | bytes):
         raise HeadraceError(f"its title, text and url must be text, not {type(value).__name__}")
     return "" if value is None else storable(str(value))
-
-
-def _check_size(size: int) -> None:
-    if size > LARGEST_RECORD:
-        raise HeadraceError(f"it is larger than {LARGEST_RECORD >> 20} MiB")

@@ -61,13 +61,17 @@ split = msgpack.Decoder(list[Raw]).decode
 
 def check(raw: Raw) -> None:
     """Raise unless the record is sure to go into a collection, since the inbox keeps its order."""
-    if len(raw) > LARGEST_RECORD:
-        raise HeadraceError(f"it is larger than {LARGEST_RECORD >> 20} MiB")
+    check_size(len(raw))
     record = decode(raw)
     if not _NESTING.isdisjoint(map(type, record.fields.values())):
         _check_nested(record.fields, DEEPEST_FIELD)
     if record.vector and not math.isfinite(sum(record.document().vector or ())):
         raise HeadraceError("its vector holds NaN or infinity")
+
+
+def check_size(size: int) -> None:
+    if size > LARGEST_RECORD:
+        raise HeadraceError(f"it is larger than {LARGEST_RECORD >> 20} MiB")
 
 
 def reason_for(error: Exception) -> str:
